@@ -1,0 +1,1 @@
+"""The numba engine. Its memory layout is known only inside this package."""

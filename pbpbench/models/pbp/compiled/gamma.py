@@ -1,0 +1,70 @@
+"""The Gamma posteriors of the noise's precision and the prior's. Always in float64."""
+
+import math
+
+from pbpbench.models import Array
+from pbpbench.models.pbp.compiled.jit import inlined, kernel
+from pbpbench.models.pbp.compiled.simd import polynomial
+
+# The arguments below are of order 1 / a. Under this bound eight terms of a series are exact to
+# rounding, and several times quicker than libm, which would take a third of a small net's time.
+_SMALL = 0.01
+_LOG1P = tuple((-1) ** k / (k + 1) for k in range(8))
+_EXPM1 = tuple(1 / math.factorial(k + 1) for k in range(8))
+
+
+@inlined
+def _log1p(x: float) -> float:
+    return x * polynomial(x, _LOG1P) if abs(x) < _SMALL else math.log1p(x)
+
+
+@inlined
+def _expm1(x: float) -> float:
+    return x * polynomial(x, _EXPM1) if abs(x) < _SMALL else math.expm1(x)
+
+
+@inlined
+def update_gamma(a: float, b: float, loss: float, variance: float) -> tuple[float, float]:
+    """`twin.update_gamma`, arranged to need three divisions."""
+    r = b / (a * (a - 1) * (a + 1))
+    p, q = r * (a + 1), r * (a - 1)
+    s1 = variance + p * (a - 1)
+    s0, s2 = s1 + p, s1 - q
+    reciprocal = 1 / (s0 * s1 * s2)
+    inverse_s1, curvature = reciprocal * (s0 * s2), 2 * r * s1 - p * q
+    d = 0.5 * (_log1p(p * inverse_s1) - loss * p * s2 * reciprocal)
+    D = 0.5 * (
+        loss * (curvature - p * q) * reciprocal - _log1p(curvature * inverse_s1 * inverse_s1)
+    )
+    growth = 1 / (1 + (a + 1) * _expm1(D))
+    new_a, new_b = a * growth, b * growth * (1 + _expm1(-d))
+    if 1 < new_a < math.inf and 0 < new_b < math.inf:
+        return new_a, new_b
+    return a, b
+
+
+@kernel
+def refine_prior(
+    weights: Array, positions: Array, lanes: int, sites: Array, a: float, b: float
+) -> tuple[float, float]:
+    """One sweep of expectation propagation; returns the prior's new Gamma.
+
+    weights: the flat buffer; positions: (W,) of the means in it, each variance `lanes` further;
+    sites: (W, 4), as in `twin.NumpyEngine`.
+    """
+    for w in range(len(positions)):
+        at = positions[w]
+        precision = 1.0 / weights[at + lanes] - sites[w, 0]
+        shift = float(weights[at]) / weights[at + lanes] - sites[w, 1]
+        cavity_a, cavity_b = a - sites[w, 2], b - sites[w, 3]
+        if not (precision > 1e-6 and cavity_a > 1 and cavity_b > 0):
+            continue
+        v = 1 / precision
+        m, prior_variance = shift * v, cavity_b / (cavity_a - 1)
+        a, b = update_gamma(cavity_a, cavity_b, m * m, v)
+        # With a Gaussian Z, the update by gradients is the product of two Gaussians.
+        kept = prior_variance / (v + prior_variance)
+        weights[at], weights[at + lanes] = m * kept, v * kept
+        sites[w, 0], sites[w, 1] = 1 / prior_variance, 0.0
+        sites[w, 2], sites[w, 3] = a - cavity_a, b - cavity_b
+    return a, b

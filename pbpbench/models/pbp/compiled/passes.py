@@ -1,0 +1,110 @@
+"""Passes over rows: the kernels that Python calls.
+
+X is (rows, inputs) in the network's precision, y is (rows,) in float64, `order` holds the indices
+of the rows to visit, and `noise` is the Gamma's (a, b), updated in place.
+"""
+
+import math
+
+from pbpbench.models import Array
+from pbpbench.models.pbp.compiled import first_layer, inner_layers
+from pbpbench.models.pbp.compiled.gamma import update_gamma
+from pbpbench.models.pbp.compiled.heads import observe
+from pbpbench.models.pbp.compiled.jit import inlined, kernel
+from pbpbench.models.pbp.compiled.layout import MEAN, VARIANCE, Network, Scratch
+from pbpbench.models.pbp.compiled.simd import flush_denormals
+
+CHUNK = 16
+"""Rows that go through the first layer together, while a block of weights is in the cache."""
+
+
+@inlined
+def _observe_row(
+    net: Network, scratch: Scratch, row: int, likelihood: int, target: float, noise_variance: float
+) -> tuple[float, float, float]:
+    inner_layers.forward(net, scratch, row)
+    last = len(net.scales) - 1
+    outputs, count, scale = scratch.units[last, row], net.sizes[last + 1], net.scales[last]
+    return observe(likelihood, outputs, count, scale, target, noise_variance)
+
+
+@kernel
+def learn_rows(
+    net: Network, scratch: Scratch, noise: Array, likelihood: int, X: Array, y: Array, order: Array
+) -> None:
+    """Take in the rows one at a time, by the exact update."""
+    was_flushing = flush_denormals(True)
+    a, b = noise[0], noise[1]
+    first_layer.stage(X, order[0], scratch, 0)
+    first_layer.forward(net, scratch, 0, 1)
+    for position in range(len(order)):
+        row = position & 1  # This row and the next take turns in two places of the scratch.
+        first_layer.look_ahead(X, y, order, position + 3)
+        first_layer.stage(X, order[min(position + 1, len(order) - 1)], scratch, 1 - row)
+        target = y[order[position]]
+        _, loss, variance = _observe_row(net, scratch, row, likelihood, target, b / (a - 1))
+        if not math.isnan(loss):
+            a, b = update_gamma(a, b, loss, variance)
+        inner_layers.backward(net, scratch, row, row + 1, True)
+        first_layer.update_and_forward(net, scratch, row, 1 - row)
+    noise[0], noise[1] = a, b
+    flush_denormals(was_flushing)
+
+
+@kernel
+def learn_batches(
+    net: Network,
+    scratch: Scratch,
+    noise: Array,
+    likelihood: int,
+    X: Array,
+    y: Array,
+    order: Array,
+    batch_size: int,
+    leverage_limit: float,
+) -> int:
+    """Take in the rows by mini-batches, each ended early at the limit; returns their number."""
+    was_flushing = flush_denormals(True)
+    a, b = noise[0], noise[1]
+    done = batches = 0
+    while done < len(order):
+        size, noise_variance = min(batch_size, len(order) - done), b / (a - 1)
+        rows, leverage = 0, 0.0
+        while rows < size and leverage < leverage_limit:
+            if rows % CHUNK == 0:
+                stop = min(rows + CHUNK, size)
+                for row in range(rows, stop):
+                    first_layer.stage(X, order[done + row], scratch, row)
+                first_layer.forward(net, scratch, rows, stop)
+            first_layer.look_ahead(X, y, order, done + rows + min(CHUNK, size))
+            target = y[order[done + rows]]
+            share, loss, variance = _observe_row(
+                net, scratch, rows, likelihood, target, noise_variance
+            )
+            if not math.isnan(loss):
+                a, b = update_gamma(a, b, loss, variance)
+            rows, leverage = rows + 1, leverage + share
+        inner_layers.backward(net, scratch, 0, rows, False)
+        first_layer.update_batch(net, scratch, rows)
+        done, batches = done + rows, batches + 1
+    noise[0], noise[1] = a, b
+    flush_denormals(was_flushing)
+    return batches
+
+
+@kernel
+def predict(net: Network, scratch: Scratch, X: Array, mean: Array, variance: Array) -> None:
+    """Fill `mean` and `variance`, both (rows, outputs), with the outputs' moments."""
+    was_flushing = flush_denormals(True)
+    last = len(net.scales) - 1
+    for start in range(0, len(X), CHUNK):
+        rows = min(CHUNK, len(X) - start)
+        for row in range(rows):
+            first_layer.stage(X, start + row, scratch, row)
+        first_layer.forward(net, scratch, 0, rows)
+        for row in range(rows):
+            inner_layers.forward(net, scratch, row)
+            for k in range(mean.shape[1]):
+                mean[start + row, k] = scratch.units[last, row, MEAN, k]
+                variance[start + row, k] = scratch.units[last, row, VARIANCE, k]
+    flush_denormals(was_flushing)

@@ -1,0 +1,50 @@
+"""What the epoch loop asks of an engine, and what both engines share."""
+
+from abc import ABC, abstractmethod
+
+from pbpbench.models import Array
+from pbpbench.models.pbp.posterior import Gamma, Posterior
+
+LEVERAGE_LIMIT = 2.0
+"""A batch ends early once its rows' leverages add up to this.
+
+Rows that say the same thing each correct the same error. Their total leverage bounds how many
+times over they do so, and up to twice an overshoot is smaller than the error was.
+"""
+
+
+class Engine(ABC):
+    """Holds a posterior and updates it. X is standardised and has the engine's precision."""
+
+    def __init__(self, posterior: Posterior, likelihood: int) -> None:
+        self.likelihood = likelihood
+        self.noise, self.prior = posterior.noise, posterior.prior
+
+    @abstractmethod
+    def learn(self, X: Array, y: Array, order: Array, batch_size: int, n_workers: int) -> int:
+        """Take in the rows `order`; return the number of updates that made."""
+
+    @abstractmethod
+    def refine_prior(self) -> None:
+        """One sweep of expectation propagation over the weights' prior."""
+
+    @abstractmethod
+    def predict(self, X: Array) -> tuple[Array, Array]:
+        """The outputs' means and variances, (rows, outputs), without the noise."""
+
+    @abstractmethod
+    def posterior(self) -> Posterior:
+        """A copy of the posterior as it stands."""
+
+    @abstractmethod
+    def loosen_weights(self, kept: float) -> None:
+        """Keep that share of the precision that each weight has gained over the prior."""
+
+    def forget(self, share: float) -> None:
+        """Discount what was learnt, since the next epoch will count the same rows again."""
+        self.loosen_weights(1 - share)
+        count = max(self.noise.a / 10, min(self.noise.a, Gamma().a))
+        self.noise = Gamma(count, self.noise.variance * (count - 1))
+
+    def _loosened(self, variances: Array, kept: float) -> Array:
+        return 1 / (kept / variances + (1 - kept) / self.prior.variance)

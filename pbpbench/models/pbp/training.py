@@ -1,0 +1,86 @@
+"""The epoch loop."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from pbpbench.models import Array
+from pbpbench.models.pbp.engine import Engine
+from pbpbench.models.pbp.likelihoods import log_density
+from pbpbench.models.pbp.posterior import Posterior
+from pbpbench.models.pbp.stopping import StoppingRule
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    max_epochs: int
+    rule: StoppingRule | None = None
+    batch_size: int = 1
+    n_workers: int = 1
+    refine_prior_from: int | None = 1
+    forgetting: float = 0.0
+
+
+@dataclass(frozen=True)
+class Training:
+    posterior: Posterior
+    """That of the best epoch."""
+    epochs: int
+    best_epoch: int
+    stop_reason: str
+    history: dict[str, Array]
+
+
+def train(
+    engine: Engine,
+    schedule: Schedule,
+    X: Array,
+    y: Array,
+    rows: Array,
+    held_out: Array,
+    random: np.random.Generator,
+) -> Training:
+    """Learn from `rows` of the standardised data; a stopping rule watches the rows `held_out`."""
+    rule, X_held_out, y_held_out = schedule.rule, X[held_out], y[held_out]
+    history: dict[str, list[float]] = defaultdict(list)
+    validation: list[float] = []
+    training: list[float] = []
+    best, best_epoch, reason = None, schedule.max_epochs, "max_epochs"
+
+    for epoch in range(1, schedule.max_epochs + 1):
+        if schedule.forgetting and epoch > 1:
+            engine.forget(schedule.forgetting)
+        order = random.permutation(rows)
+        updates = engine.learn(X, y, order, schedule.batch_size, schedule.n_workers)
+        if schedule.refine_prior_from is not None and epoch >= schedule.refine_prior_from:
+            engine.refine_prior()
+        history["noise_variance"].append(engine.noise.variance)
+        history["prior_variance"].append(engine.prior.variance)
+        history["rows_per_update"].append(len(rows) / updates)
+        if rule is None:
+            continue
+
+        validation.append(_mean(_log_densities(engine, X_held_out, y_held_out)))
+        if rule.needs_training_score:
+            training.append(_mean(_log_densities(engine, X, y)[rows]))
+        if best is None or validation[-1] > validation[best_epoch - 1]:
+            best, best_epoch = engine.posterior(), epoch
+        if rule.fires(validation, training):
+            reason = rule.name
+            break
+
+    history |= {"validation_log_likelihood": validation, "training_log_likelihood": training}
+    curves = {name: np.array(values) for name, values in history.items() if values}
+    return Training(best or engine.posterior(), epoch, best_epoch, reason, curves)
+
+
+def _log_densities(engine: Engine, X: Array, y: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return log_density(engine.likelihood, *engine.predict(X), y, engine.noise.variance)
+
+
+def _mean(log_densities: Array) -> float:
+    """A diverged epoch ranks below every other."""
+    mean = float(log_densities.mean())
+    return -np.inf if np.isnan(mean) else mean
