@@ -1,0 +1,50 @@
+"""The command line: options in, calls out. Commands import late, so that --help is instant."""
+
+from typing import Any
+
+import click
+
+from pbpbench import __version__
+from pbpbench.cli.datasets import datasets
+from pbpbench.cli.options import say
+from pbpbench.cli.run import protocols, run
+from pbpbench.cli.show import plot, report
+from pbpbench.errors import PbpbenchError
+
+_INTERRUPTED = 130
+
+
+class _Program(click.Group):
+    """Turns what can go wrong into a message and an exit status."""
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except PbpbenchError as error:
+            say(f"Error: {error}")
+            context.exit(error.exit_status)
+        except BrokenPipeError:
+            raise  # click ends quietly.
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            say(f"Error: {place}{error.strerror or error}")
+            context.exit(1)
+        except KeyboardInterrupt:
+            say("\nInterrupted. What had finished is kept, and the same command does the rest.")
+            context.exit(_INTERRUPTED)
+
+
+@click.group(
+    cls=_Program,
+    commands=[datasets, protocols, run, plot, report],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="pbpbench")
+def main() -> None:
+    """Reproduce two papers on Bayesian neural networks, and benchmark your own data and models.
+
+    \b
+    Start with:
+      pbpbench run early-stopping
+      pbpbench report
+    """

@@ -1,0 +1,80 @@
+"""`pbpbench datasets`."""
+
+from pathlib import Path
+
+import click
+
+from pbpbench.cli.options import offline_option, say, skip_missing_option
+from pbpbench.errors import DataError
+
+
+@click.group()
+def datasets() -> None:
+    """List, fetch, verify and export the data sets."""
+
+
+@datasets.command("list")
+def list_datasets() -> None:
+    """Show the catalogue."""
+    from pbpbench.data import commands
+
+    table = commands.listing().astype(str)
+    lines = [list(table.columns), *table.to_numpy().tolist()]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+@datasets.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@offline_option
+@skip_missing_option
+def fetch(names: tuple[str, ...], offline: bool | None, skip_missing: bool) -> None:
+    """Bring data sets into the cache (default: all)."""
+    from pbpbench.data import commands
+    from pbpbench.runner.request import unknown_name
+
+    known = commands.catalogue_names()
+    for name in names:
+        if name not in known:
+            raise unknown_name("data set", name, known)
+    missing = []
+    for name in names or known:
+        try:
+            click.echo(commands.fetch(name, offline=offline))
+        except DataError as error:
+            say(str(error))
+            missing.append(name)
+    if missing and not skip_missing:
+        raise DataError(f"Not fetched: {', '.join(missing)}.")
+
+
+@datasets.command()
+def verify() -> None:
+    """Check the files at hand against their hashes."""
+    from pbpbench.data import commands
+
+    findings = commands.verify()
+    for name, _, message in findings:
+        click.echo(f"{name}: {message}")
+    if faulty := [name for name, ok, _ in findings if not ok]:
+        raise DataError(f"Not as the catalogue describes: {', '.join(faulty)}.")
+
+
+@datasets.command()
+@click.argument("name")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="Where to write.  [default: the current folder]",
+)
+@click.option("--target", metavar="COLUMN", help="The target of your own table.")
+@offline_option
+def export(name: str, out: Path, target: str | None, offline: bool | None) -> None:
+    """Write a table and its standard splits as CSV."""
+    from pbpbench.data import commands
+
+    for path in commands.export(name, out, target=target, offline=offline):
+        click.echo(path)

@@ -1,0 +1,61 @@
+"""What the commands share."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from pbpbench.protocols.base import Protocol
+
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="results",
+    show_default=True,
+    metavar="DIR",
+    help="The folder of results.",
+)
+offline_option = click.option(
+    "--offline",
+    is_flag=True,
+    # None leaves the choice to PBPBENCH_OFFLINE.
+    callback=lambda context, parameter, value: value or None,
+    help="Use only the cache, a mirror folder and installed packages.",
+)
+skip_missing_option = click.option(
+    "--skip-missing", is_flag=True, help="A data set that cannot be had is no failure."
+)
+
+
+def say(message: str) -> None:
+    """Write a line to standard error, above any progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(message, file=sys.stderr)
+
+
+def split_commas(
+    context: click.Context, parameter: click.Parameter, values: Sequence[str]
+) -> tuple[str, ...]:
+    """The items of an option that may be repeated. A file's name may hold a comma."""
+    items = []
+    for value in values:
+        is_file = "," in value and len(value) < 256 and Path(value).is_file()
+        items += [value] if is_file else [item.strip() for item in value.split(",")]
+    if values and not any(items):
+        raise click.BadParameter("the list is empty.")
+    return tuple(dict.fromkeys(filter(None, items)))
+
+
+def choose_protocols(names: Sequence[str]) -> list["Protocol"]:
+    from pbpbench.protocols import PAPER_PROTOCOLS, PROTOCOLS
+    from pbpbench.runner.request import unknown_name
+
+    chosen = [each for name in names for each in (PAPER_PROTOCOLS if name == "all" else [name])]
+    for name in chosen:
+        if name not in PROTOCOLS:
+            raise unknown_name("protocol", name, [*PROTOCOLS, "all"])
+    return [PROTOCOLS[name] for name in dict.fromkeys(chosen)]

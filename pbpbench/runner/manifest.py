@@ -1,0 +1,146 @@
+"""Which stored run stands for each data set, method and repeat, and how many were planned."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pbpbench.atomic import write_text
+from pbpbench.errors import PbpbenchError
+
+FORMAT = 1
+FILE_NAME = "manifest.json"
+
+Slot = tuple[str, str, int]
+"""A data set, a method and a repeat."""
+
+
+class DamagedManifestError(PbpbenchError):
+    """The manifest cannot be read, though this version should be able to."""
+
+
+@dataclass(frozen=True)
+class DatasetInfo:
+    rows: int
+    inputs: int
+    target: str
+    unit: str
+    in_catalogue: bool
+
+
+@dataclass(frozen=True)
+class Series:
+    """The repeats of one method on one data set."""
+
+    key: str
+    """A hash of all that decides their results but the repeat."""
+    planned: int
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch("[0-9a-f]+", self.key) or not isinstance(self.planned, int):
+            raise ValueError(f"not a series of runs: {self}")
+
+    def run_keys(self) -> list[str]:
+        return [f"{self.key}-{repeat}" for repeat in range(self.planned)]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A data set, and what is run on it."""
+
+    info: DatasetInfo
+    digest: str
+    """Of what its methods must share to be compared: the arrays and, if timed, the CPU."""
+    methods: Mapping[str, Series]
+
+    def merge(self, newer: "Entry") -> "Entry":
+        methods = dict(self.methods) if self.digest == newer.digest else {}
+        for method, series in newer.methods.items():
+            older = methods.get(method)
+            if not (older and older.key == series.key and older.planned > series.planned):
+                methods[method] = series
+        return replace(newer, methods=methods)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    protocol: str
+    seed: int
+    quick: bool
+    overrides: Mapping[str, Any]
+    datasets: Mapping[str, Entry]
+    missing: Mapping[str, str] = field(default_factory=dict)
+    environments: tuple[Mapping[str, Any], ...] = ()
+    extras: tuple[str, ...] = ()
+    """The stems of the CSV files that the protocol adds."""
+    exported: bool = False
+    """False while a command runs, or after it was killed: the CSV files may lag the store."""
+
+    def series(self) -> Iterator[tuple[str, str, Series]]:
+        for dataset, entry in self.datasets.items():
+            for method, series in entry.methods.items():
+                yield dataset, method, series
+
+    def slots(self) -> dict[str, Slot]:
+        """Each planned run's place, by its key."""
+        return {
+            key: (dataset, method, repeat)
+            for dataset, method, series in self.series()
+            for repeat, key in enumerate(series.run_keys())
+        }
+
+    def matches(self, other: "Manifest") -> bool:
+        """Whether the runs of both belong in one table."""
+        return (self.seed, self.quick, self.overrides) == (other.seed, other.quick, other.overrides)
+
+    def options(self) -> str:
+        """The options that tell this manifest from one that it does not match."""
+        settings = (f"--set {key}={value}" for key, value in self.overrides.items())
+        return " ".join([f"--seed {self.seed}", *["--quick"] * self.quick, *settings])
+
+    def merge(self, newer: "Manifest") -> "Manifest":
+        """`newer`, with all of this manifest that still holds."""
+        if not self.matches(newer):
+            return newer
+        datasets = dict(self.datasets)
+        for name, entry in newer.datasets.items():
+            datasets[name] = datasets[name].merge(entry) if name in datasets else entry
+        missing = {**self.missing, **newer.missing}
+        return replace(
+            newer,
+            datasets=datasets,
+            missing={name: why for name, why in missing.items() if name not in datasets},
+            environments=self.environments,
+            extras=self.extras,
+        )
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    text = json.dumps({"format": FORMAT, **asdict(manifest)}, indent=1)
+    write_text(folder / FILE_NAME, text + "\n")
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    """The manifest in a protocol's folder, or None if nothing was run there."""
+    path = folder / FILE_NAME
+    if not path.is_file():
+        return None
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields.pop("format") > FORMAT:
+            raise PbpbenchError(f"{path} was written by a newer pbpbench: upgrade to read it.")
+        fields["datasets"] = {name: _entry(**each) for name, each in fields["datasets"].items()}
+        fields["environments"] = tuple(fields["environments"])
+        fields["extras"] = tuple(Path(stem).name for stem in fields["extras"])
+        return Manifest(**fields)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DamagedManifestError(
+            f"{path} is damaged. `pbpbench run {folder.name}` writes it anew from the stored runs."
+        ) from error
+
+
+def _entry(info: Mapping[str, Any], digest: str, methods: Mapping[str, Any]) -> Entry:
+    series = {method: Series(**fields) for method, fields in methods.items()}
+    return Entry(DatasetInfo(**info), digest, series)

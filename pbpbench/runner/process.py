@@ -1,0 +1,101 @@
+"""A worker process, as its parent sees it.
+
+multiprocessing would not do: its children cannot be given an environment of their own, which sets
+the BLAS threads, and Dask's workers may not start them.
+"""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+from pbpbench.data import Dataset
+from pbpbench.runner.plan import Job
+from pbpbench.runner.worker import Failed, Result
+
+_ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "BLIS_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+    ),
+    "1",
+)
+_PROGRAM = """\
+import sys
+sys.path[:] = sys.argv[2:]
+from pbpbench.runner.worker import serve
+serve(parent=int(sys.argv[1]))"""
+
+
+class WorkerProcess:
+    """Starts at its first job, and again after it has died. Any thread may close it."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._held: tuple[str, str] | None = None
+        self._closed = False
+        self._starting = threading.Lock()
+
+    def run(self, job: Job, dataset: Dataset) -> Result:
+        process = self._start()
+        assert process.stdin and process.stdout
+        wanted = (dataset.name, dataset.digest)
+        try:
+            pickle.dump((job, wanted != self._held), process.stdin)
+            if wanted != self._held:
+                # Protocol 5 streams the arrays from and into their own memory, with no copy.
+                pickle.dump(dataset, process.stdin, protocol=5)
+                self._held = wanted
+            process.stdin.flush()
+            return pickle.load(process.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(timeout=5)
+            _stop(process)
+            return Failed(_cause_of_death(process.returncode))
+
+    def close(self) -> None:
+        with self._starting:
+            self._closed = True
+            if self._process:
+                _stop(self._process)
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        with self._starting:
+            if self._closed:
+                raise RuntimeError("the worker process was closed")
+            if self._process is None or self._process.poll() is not None:
+                self._held = None
+                self._process = subprocess.Popen(
+                    [sys.executable, "-c", _PROGRAM, str(os.getpid()), *sys.path],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=os.environ | _ONE_THREAD,
+                    process_group=0,  # Ctrl-C reaches the parent alone, which ends the group.
+                )
+            return self._process
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """End the process, and those that its models started."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
+    for pipe in filter(None, (process.stdin, process.stdout)):
+        with suppress(OSError):
+            pipe.close()
+
+
+def _cause_of_death(status: int) -> str:
+    if status >= 0:
+        return f"its worker process died with exit status {status}"
+    hint = "; if memory ran out, try fewer --jobs" if -status == signal.SIGKILL else ""
+    return f"its worker process died of signal {-status} ({signal.strsignal(-status)}){hint}"

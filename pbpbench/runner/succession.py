@@ -1,0 +1,92 @@
+"""How a new plan takes over a protocol's folder: what it keeps, replaces and must not lose."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from pbpbench.errors import UsageError
+from pbpbench.runner.experiment import Experiment
+from pbpbench.runner.ledger import Ledger
+from pbpbench.runner.manifest import DamagedManifestError, Manifest, read_manifest
+from pbpbench.runner.request import Say
+from pbpbench.runner.store import run_path
+from pbpbench.runner.user_models import is_user_model
+
+T = TypeVar("T")
+
+
+def open_ledger(
+    folder: Path, experiment: Experiment, planned: Manifest, say: Say, *, force: bool
+) -> Ledger:
+    """The ledger of the folder's manifest, once `planned` has merged into it or replaced it."""
+    try:
+        old = read_manifest(folder)
+    except DamagedManifestError:
+        say(f"The manifest in {folder} is damaged, and starts anew with this command's runs.")
+        old = None
+    merged = _in_order(old.merge(planned) if old else planned, experiment)
+    ledger = Ledger(folder, experiment, merged, say)
+    if old is None:
+        return ledger
+    if not force:
+        _refuse_loss(folder, old, merged, ledger.earlier_rows)
+    _announce(old, merged, experiment, say)
+    alive = {*ledger.stored, *ledger.earlier_rows, *planned.slots()}
+    ledger.manifest = _without_dead_ends(merged, alive)
+    return ledger
+
+
+def _refuse_loss(folder: Path, old: Manifest, new: Manifest, exported: Collection[str]) -> None:
+    """Results with no store behind them may be run again, but not dropped."""
+    successors = set(new.slots().values()) if old.matches(new) else set()
+    lost = sum(
+        key in exported and slot not in successors and not run_path(folder, key).exists()
+        for key, slot in old.slots().items()
+    )
+    if lost:
+        raise UsageError(
+            f"{folder} holds {lost} results ({old.options()}) that are in no store, and this "
+            "command would drop them. Choose another --out, or add --force."
+        )
+
+
+def _announce(old: Manifest, new: Manifest, experiment: Experiment, say: Say) -> None:
+    ending = "are replaced; the old runs stay in the store."
+    if not old.matches(new):
+        say(f"{new.protocol}: now {new.options()}. The results for {old.options()} {ending}")
+        return
+    current = {series.key for _, _, series in new.series()}
+    for name, entry in old.datasets.items():
+        if changed := [method for method, each in entry.methods.items() if each.key not in current]:
+            cause = "the code"
+            if entry.digest != new.datasets[name].digest:
+                cause = "the data or the CPU" if experiment.timed else "the data"
+            say(f"{name}: {cause} changed, so the results of {', '.join(changed)} {ending}")
+
+
+def _without_dead_ends(manifest: Manifest, alive: set[str]) -> Manifest:
+    """Forget a user's estimator that never finished a run and is no longer asked for."""
+    datasets = {}
+    for name, entry in manifest.datasets.items():
+        methods = {
+            method: series
+            for method, series in entry.methods.items()
+            if not (is_user_model(method) and alive.isdisjoint(series.run_keys()))
+        }
+        if methods:
+            datasets[name] = replace(entry, methods=methods)
+    return replace(manifest, datasets=datasets)
+
+
+def _in_order(manifest: Manifest, experiment: Experiment) -> Manifest:
+    """The protocol's own order, however the subsets came; the user's names follow."""
+    datasets = {
+        name: replace(entry, methods=_ordered(entry.methods, experiment.full.methods))
+        for name, entry in _ordered(manifest.datasets, experiment.full.datasets).items()
+    }
+    return replace(manifest, datasets=datasets)
+
+
+def _ordered(items: Mapping[str, T], first: Iterable[str]) -> dict[str, T]:
+    return {name: items[name] for name in (*first, *items) if name in items}
