@@ -1,0 +1,126 @@
+"""Three stopping rules against a fixed 40 epochs: Table 1 and Figure 1 of the PBP paper."""
+
+from pbpbench.data import Dataset, standard_split
+from pbpbench.protocols.base import Protocol
+from pbpbench.protocols.cells import PaperTable
+from pbpbench.protocols.claims import Claim, Finding, Verdict
+from pbpbench.protocols.pbp_runs import (
+    PAPER,
+    WIDTHS,
+    check_pbp_settings,
+    pbp_settings,
+    run_regressor,
+)
+from pbpbench.protocols.settings import require_between, require_counts
+from pbpbench.protocols.statistics import STANDARD_OVERLAP, compare, show_p
+from pbpbench.protocols.table import DATASET, LOG_LIKELIHOOD, METHOD, RMSE, RUNS, Column, Table
+from pbpbench.runner.experiment import Outcome, Run, Scope, Settings
+from pbpbench.runner.results import Results
+
+DATASETS = ("boston", "energy", "concrete", "wine", "yacht")
+METHODS = ("baseline", "gl", "pq", "patience")
+SETTINGS = WIDTHS | {
+    "epochs": 40,
+    "max_epochs": 500,
+    "gl_threshold": 1.0,
+    "pq_threshold": 0.01,
+    "window": 10,
+    "validation_fraction": 0.1,
+    "dtype": "float64",
+}
+
+# The paper's RMSE and log-likelihood, in the order of METHODS.
+_PRINTED = {
+    "boston": [(3.35, -2.76), (3.68, -2.75), (3.60, -2.73), (3.49, -2.71)],
+    "energy": [(2.01, -2.25), (1.56, -1.80), (1.47, -1.83), (1.78, -2.05)],
+    "concrete": [(5.77, -3.19), (6.07, -3.23), (5.76, -3.19), (5.74, -3.18)],
+    "wine": [(0.63, -0.95), (0.62, -0.95), (0.63, -0.96), (0.62, -0.94)],
+    "yacht": [(0.92, -1.56), (1.37, -1.78), (1.18, -1.59), (0.75, -1.11)],
+}
+TABLE_1 = PaperTable(
+    "Table 1",
+    (RMSE, LOG_LIKELIHOOD),
+    {(s, method): _PRINTED[s][i] for s in DATASETS for i, method in enumerate(METHODS)},
+    decimals=2,
+    lower_is_better=("rmse",),
+)
+
+
+class EarlyStopping(Protocol):
+    name = "early-stopping"
+    title = "Early stopping"
+    description = "PBP under the GL, PQ and patience rules, against a fixed number of epochs"
+    paper = PAPER
+    full = Scope(DATASETS, METHODS, 20, SETTINGS)
+    quick = Scope(("boston", "yacht"), METHODS, 2, SETTINGS | {"max_epochs": 60})
+
+    def check_settings(self, settings: Settings) -> None:
+        check_pbp_settings(settings)
+        require_counts(settings, "max_epochs", "window")
+        require_between(settings, "gl_threshold", "pq_threshold")
+        require_between(settings, "validation_fraction", high=1)
+
+    def run_settings(self, dataset: Dataset, method: str, settings: Settings) -> Settings:
+        if method == "baseline":
+            return pbp_settings(dataset, settings)
+        return pbp_settings(
+            dataset,
+            settings,
+            stopping=method,
+            stopping_threshold=settings.get(f"{method}_threshold"),
+            stopping_window=settings["window"],
+            validation_fraction=settings["validation_fraction"],
+            max_epochs=settings["max_epochs"],
+        )
+
+    def execute(self, run: Run, dataset: Dataset) -> Outcome:
+        return run_regressor(run, standard_split(dataset, run.repeat), timed=self.timed)
+
+    def tables(self, results: Results) -> list[Table]:
+        return [
+            Table(
+                "table1",
+                "Table 1: early stopping",
+                "Test scores as mean ± standard error over the standard splits, each followed by "
+                "the value that the paper prints. The rules hold out validation rows and keep "
+                "their best epoch; the baseline trains on all training rows.",
+                TABLE_1.beside(self, results, "epochs"),
+                [DATASET, METHOD, RUNS, *TABLE_1.columns(), Column("epochs", "Epochs", 0)],
+            )
+        ]
+
+    def claims(self) -> list[Claim]:
+        return [
+            *TABLE_1.claims(self),
+            Claim("GL typically stops after 10 to 20 epochs", DATASETS, ("gl",), _judge_gl_epochs),
+            Claim("Patience usually gives the best results", DATASETS, METHODS, _judge_patience),
+        ]
+
+
+def _judge_gl_epochs(results: Results) -> Finding:
+    """Typically: the median run does so on most data sets."""
+    medians = results.runs.groupby("dataset", sort=False)["epochs"].median()
+    within = medians.between(10, 20)
+    each = ", ".join(f"{dataset} {median:g}" for dataset, median in medians.items())
+    return Finding(
+        Verdict.REPRODUCED if within.mean() > 0.5 else Verdict.DIFFERS,
+        f"The median lies in that range on {within.sum()} of {len(within)} sets: {each}. "
+        "No rule may fire before epoch 10.",
+    )
+
+
+def _judge_patience(results: Results) -> Finding:
+    """Usually: it has the highest mean on most data sets."""
+    leads, parts = 0, []
+    for dataset, rows in results.summary.groupby("dataset", sort=False):
+        rival = rows.set_index("method")["log_likelihood"].drop("patience").idxmax()
+        test = compare(
+            results.runs, dataset, "log_likelihood", "patience", rival, overlap=STANDARD_OVERLAP
+        )
+        leads += test.difference > 0
+        parts.append(f"{dataset} {test.difference:+.3f} ({rival}, {show_p(test.p_value)})")
+    return Finding(
+        Verdict.REPRODUCED if leads > len(parts) / 2 else Verdict.DIFFERS,
+        f"It has the highest mean log-likelihood on {leads} of {len(parts)} sets. "
+        f"Against the best other method: {'; '.join(parts)}.",
+    )

@@ -1,0 +1,81 @@
+"""What the protocols that fit PBP share: its settings, the clock, and one scored regression run."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from pbpbench.data import Dataset, Split
+from pbpbench.models import ALGORITHM_VERSIONS, Array
+from pbpbench.protocols.scores import gaussian_log_density, regression_scores
+from pbpbench.protocols.settings import require_choice, require_counts
+from pbpbench.runner.experiment import Outcome, Run, Settings
+
+PAPER = "Benatan and Pyzer-Knapp"
+LARGE_SETS = ("protein", "year")
+WIDTHS = {"units": 50, "large_units": 100}
+"""Hidden units: the literature gives LARGE_SETS twice as many."""
+WARM_UP_ROWS = 200
+
+
+def hidden_units(dataset: Dataset, settings: Settings) -> int:
+    is_large = dataset.in_catalogue and dataset.name in LARGE_SETS
+    return settings["large_units" if is_large else "units"]
+
+
+def check_pbp_settings(settings: Settings) -> None:
+    require_counts(settings, *(key for key in (*WIDTHS, "epochs") if key in settings))
+    require_choice(settings, "dtype", "float64", "float32")
+
+
+def pbp_settings(
+    dataset: Dataset, settings: Settings, *, layers: int = 1, **extra: Any
+) -> Settings:
+    """A run's settings; under "model" are the estimator's own parameters."""
+    model = {
+        "hidden_layer_sizes": [hidden_units(dataset, settings)] * layers,
+        "max_epochs": settings["epochs"],
+        "dtype": settings["dtype"],
+    }
+    return {"model": model | extra, "version": ALGORITHM_VERSIONS["pbp"]}
+
+
+def model_parameters(run: Run) -> dict[str, Any]:
+    """The parameters under "model", seeded, with JSON's lists as tuples again."""
+    given = run.settings["model"].items()
+    parameters = {key: tuple(value) if isinstance(value, list) else value for key, value in given}
+    return parameters | {"random_state": run.seed}
+
+
+def warm_up(model: Any, X: Array, y: Array) -> None:
+    """Fit a copy of a PBP model on a few rows, so that no compilation or loading is timed."""
+    from sklearn.base import clone
+
+    clone(model).set_params(max_epochs=1).fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
+
+
+def seconds_to_fit(
+    model: Any, X: Array, y: Array, clock: Callable[[], float] = time.process_time
+) -> float:
+    start = clock()
+    model.fit(X, y)
+    return clock() - start
+
+
+def run_regressor(run: Run, split: Split, *, timed: bool) -> Outcome:
+    """Fit and score a PBPRegressor. The clock is the wall's if `timed`, and otherwise the CPU's."""
+    from pbpbench import PBPRegressor
+
+    model = PBPRegressor(**model_parameters(run))
+    warm_up(model, split.X_train, split.y_train)
+    clock = time.perf_counter if timed else time.process_time
+    seconds = seconds_to_fit(model, split.X_train, split.y_train, clock)
+    mean, std = model.predict(split.X_test, return_std=True)
+    scores = regression_scores(split.y_test, mean, gaussian_log_density(split.y_test, mean, std))
+    training = {
+        "epochs": model.n_epochs_,
+        "best_epoch": model.best_epoch_,
+        "stop_reason": model.stop_reason_,
+        "train_seconds": seconds,
+    }
+    curves = {f"history_{name}": curve for name, curve in model.history_.items()}
+    return Outcome(scores | training, {"y": split.y_test, "mean": mean, "std": std, **curves})

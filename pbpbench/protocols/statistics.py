@@ -1,0 +1,63 @@
+"""Paired tests between methods."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+SIGNIFICANCE = 0.05
+STANDARD_OVERLAP = 1 / 9
+"""Test rows per training row in the standard splits."""
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    difference: float
+    """The mean of first minus second."""
+    standard_error: float
+    p_value: float
+    """Two-sided; NaN with fewer than two pairs."""
+    pairs: int
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value < SIGNIFICANCE
+
+
+def paired_test(differences: ArrayLike, *, overlap: float = 0.0) -> PairedTest:
+    """Student's paired t-test.
+
+    Repeated random splits share rows, so their differences are not independent. For those, pass
+    test rows per training row as `overlap`: the correction of Nadeau and Bengio (2003).
+    """
+    from scipy.special import stdtr
+
+    values = np.asarray(differences, dtype=float)
+    pairs = len(values)
+    mean = float(values.mean()) if pairs else math.nan
+    if pairs < 2:
+        return PairedTest(mean, math.nan, math.nan, pairs)
+    error = math.sqrt((1 / pairs + overlap) * values.var(ddof=1))
+    if error == 0:
+        return PairedTest(mean, 0.0, float(mean == 0), pairs)
+    return PairedTest(mean, error, float(2 * stdtr(pairs - 1, -abs(mean) / error)), pairs)
+
+
+def compare(
+    runs: pd.DataFrame, dataset: str, score: str, first: str, second: str, *, overlap: float
+) -> PairedTest:
+    """Test two methods' scores on one data set, over the repeats that both have."""
+    by_method = by_repeat(runs, dataset, score).reindex(columns=[first, second])
+    return paired_test((by_method.iloc[:, 0] - by_method.iloc[:, 1]).dropna(), overlap=overlap)
+
+
+def by_repeat(runs: pd.DataFrame, dataset: str, score: str) -> pd.DataFrame:
+    """One data set's scores, with a row a repeat and a column a method."""
+    rows = runs[runs["dataset"] == dataset]
+    return rows.pivot(index="repeat", columns="method", values=score).astype(float)
+
+
+def show_p(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"

@@ -1,0 +1,65 @@
+"""Each protocol's figures, and their files."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+
+from pbpbench.atomic import atomic_file
+from pbpbench.report.caveats import stamp
+from pbpbench.report.figures import (
+    early_stopping,
+)
+from pbpbench.report.figures.style import RC, RED, Plot, literal
+from pbpbench.runner.results import Results
+
+FIGURES: dict[str, Sequence[Plot]] = {
+    "early-stopping": early_stopping.FIGURES,
+}
+
+# Without a date, the same results give the same bytes.
+_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+def draw_figures(results: Results, out: Path, formats: Sequence[str]) -> list[Path]:
+    """Write a protocol's figures under `out`/figures, in each of `formats`."""
+    paths = []
+    for plot, images in render_figures(results, formats):
+        for suffix, image in images.items():
+            paths.append(out / "figures" / f"{plot.name}.{suffix}")
+            with atomic_file(paths[-1]) as file:
+                file.write(image)
+    return paths
+
+
+def render_figures(
+    results: Results, formats: Sequence[str]
+) -> Iterator[tuple[Plot, dict[str, bytes]]]:
+    """Each figure that these results allow, with its image in each format."""
+    if results.runs.empty:
+        return
+    for plot in FIGURES[results.protocol]:
+        if images := _render(plot, results, formats):
+            yield plot, images
+
+
+def _render(plot: Plot, results: Results, formats: Sequence[str]) -> dict[str, bytes]:
+    with matplotlib.style.context(["default", RC]), warnings.catch_warnings():
+        # A name in a script that the font lacks is drawn as boxes, which says the same.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = plot.draw(results)
+        if figure is None:
+            return {}
+        if note := stamp(results):
+            figure.text(0.5, 0, literal(note, 130), ha="center", va="top", color=RED)
+        images = {}
+        for suffix in formats:
+            buffer = io.BytesIO()
+            figure.savefig(
+                buffer, format=suffix, bbox_inches="tight", metadata=_UNDATED.get(suffix)
+            )
+            images[suffix] = buffer.getvalue()
+        return images
