@@ -1,0 +1,65 @@
+"""CSV files that are safe to open in a spreadsheet and that read back as they were written.
+
+Text is marked as spreadsheets mark it, with a leading apostrophe, wherever it would otherwise be
+run as a formula or be read back as a number, a truth value or a missing value.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pbpbench.atomic import atomic_file
+
+_MARK = "'"
+_RISKY_STARTS = ("=", "+", "-", "@", _MARK)
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Replace `path` with the frame, without its index."""
+    marked = _map_text(frame, _mark)
+    with atomic_file(Path(path)) as file:
+        # CRLF is RFC 4180's line end, and makes the writer quote a lone CR as well as a lone LF.
+        marked.to_csv(file, index=False, encoding="utf-8", lineterminator="\r\n")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """The frame that `write_csv` was given, its numbers to the bit."""
+    frame = pd.read_csv(
+        path,
+        encoding="utf-8",
+        float_precision="round_trip",
+        keep_default_na=False,
+        na_values=[""],
+        skip_blank_lines=False,
+        low_memory=False,
+    )
+    return _map_text(frame, _unmark)
+
+
+def _map_text(frame: pd.DataFrame, change: Any) -> pd.DataFrame:
+    frame = frame.rename(columns=change)
+    for position, dtype in enumerate(frame.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            frame.isetitem(position, frame.iloc[:, position].map(change))
+    return frame
+
+
+def _mark(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    bare = cell.strip()
+    risky = cell.startswith(("\t", "\r", "\ufeff")) or bare.startswith(_RISKY_STARTS)
+    return _MARK + cell if risky or _reads_as_value(bare) else cell
+
+
+def _unmark(cell: Any) -> Any:
+    return cell.removeprefix(_MARK) if isinstance(cell, str) else cell
+
+
+def _reads_as_value(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return text.lower() in ("", "true", "false")
+    return True

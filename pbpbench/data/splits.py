@@ -1,0 +1,69 @@
+"""The literature's 90/10 splits, index for index."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pbpbench.data.dataset import Dataset
+from pbpbench.errors import UsageError
+
+Rows = NDArray[np.intp]
+
+MIN_ROWS = 6
+"""With fewer, a tenth of the rows rounds to none."""
+
+
+class Split(NamedTuple):
+    """Training and test rows, unscaled and with no missing value."""
+
+    X_train: NDArray[np.float64]
+    y_train: NDArray[Any]
+    X_test: NDArray[np.float64]
+    y_test: NDArray[Any]
+
+
+def standard_splits(n_rows: int, repeats: int = 20) -> list[tuple[Rows, Rows]]:
+    """The (training, test) row numbers of Hernández-Lobato and Adams's splits."""
+    if repeats < 0:
+        raise UsageError(f"The number of repeats cannot be negative, but is {repeats}.")
+    return list(islice(_endless_splits(n_rows), repeats))
+
+
+def standard_split(dataset: Dataset, repeat: int) -> Split:
+    """The rows of one standard split, counted from 0."""
+    if repeat < 0:
+        raise UsageError(f"Repeats count from 0, so there is no repeat {repeat}.")
+    return _take(dataset, *next(islice(_endless_splits(len(dataset.y)), repeat, None)))
+
+
+def donor_split(dataset: Dataset) -> Split:
+    """The split that the set's donor prescribes."""
+    if dataset.donor_train_rows is None:
+        raise UsageError(f"{dataset.name} has no donor's split; use the standard splits.")
+    train, test = np.split(np.arange(len(dataset.y)), [dataset.donor_train_rows])
+    return _take(dataset, train, test)
+
+
+def _endless_splits(n_rows: int) -> Iterator[tuple[Rows, Rows]]:
+    if n_rows < MIN_ROWS:
+        raise UsageError(f"A 90/10 split needs at least {MIN_ROWS} rows, not {n_rows}.")
+    # The legacy generator defines these splits, and NumPy guarantees its stream.
+    random = np.random.RandomState(1)
+    n_train = round(0.9 * n_rows)
+    while True:
+        order = random.permutation(n_rows)
+        yield order[:n_train], order[n_train:]
+
+
+def _take(dataset: Dataset, train: Rows, test: Rows) -> Split:
+    """Copy the rows out; a missing input becomes its column's median over the training rows."""
+    X_train, X_test = dataset.X[train], dataset.X[test]
+    for column in np.flatnonzero(np.isnan(dataset.X).any(axis=0)):
+        known = X_train[~np.isnan(X_train[:, column]), column]
+        median = np.median(known) if known.size else 0.0
+        for X in (X_train, X_test):
+            X[np.isnan(X[:, column]), column] = median
+    return Split(X_train, dataset.y[train], X_test, dataset.y[test])
