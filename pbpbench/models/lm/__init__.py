@@ -1,0 +1,1 @@
+"""Levenberg-Marquardt with Bayesian regularisation (Poland, 2001)."""
