@@ -6,6 +6,7 @@ from pbpbench.models.pbp.compiled.layout import (
     D_MEAN,
     D_VARIANCE,
     MEAN,
+    PANEL,
     SQUARE,
     TILE,
     VALUE,
@@ -14,7 +15,7 @@ from pbpbench.models.pbp.compiled.layout import (
     Scratch,
 )
 from pbpbench.models.pbp.compiled.simd import Vector, lanes, load, prefetch, store, zeros
-from pbpbench.models.pbp.compiled.updates import absorb_batch, load_weights, store_if_sound
+from pbpbench.models.pbp.compiled.updates import absorb_batch, batch_divisor, load_weights, store_if_sound
 
 Pair = tuple[Vector, Vector]
 
@@ -22,15 +23,16 @@ Pair = tuple[Vector, Vector]
 @inlined
 def stage(X: Array, source: int, scratch: Scratch, row: int) -> None:
     """Copy X[source] and its squares into `row` of the scratch."""
-    inputs, width = scratch.inputs, lanes(X)
-    whole = X.shape[1] // width * width
-    for i in range(0, whole, width):
-        x = load(X, (source, i))
-        store(inputs, (row, VALUE, i), x)
-        store(inputs, (row, SQUARE, i), x * x)
-    for i in range(whole, X.shape[1]):
-        inputs[row, VALUE, i] = X[source, i]
-        inputs[row, SQUARE, i] = X[source, i] * X[source, i]
+    for p in range(len(scratch.inputs)):
+        panel, count = scratch.inputs[p], min(PANEL, X.shape[1] - p * PANEL)
+        whole = count - count % lanes(X)
+        for i in range(0, whole, lanes(X)):
+            x = load(X, (source, p * PANEL + i))
+            store(panel, (row, VALUE, i), x)
+            store(panel, (row, SQUARE, i), x * x)
+        for i in range(whole, count):
+            value = X[source, p * PANEL + i]
+            panel[row, VALUE, i], panel[row, SQUARE, i] = value, value * value
 
 
 @inlined
@@ -44,80 +46,104 @@ def look_ahead(X: Array, y: Array, order: Array, position: int) -> None:
 
 
 @inlined
-def _add(sums: Pair, inputs: Array, row: int, i: int, factors: Pair) -> Pair:
+def _panel_size(net: Network, p: int) -> int:
+    return min(PANEL, net.sizes[0] + 1 - p * PANEL)
+
+
+@inlined
+def _add(sums: Pair, panel: Array, row: int, i: int, factors: Pair) -> Pair:
     """sums + (x, x²) · factors: the step of both the forward pass and the batch's gradient."""
-    return (
-        sums[0] + inputs[row, VALUE, i] * factors[0],
-        sums[1] + inputs[row, SQUARE, i] * factors[1],
-    )
+    return sums[0] + panel[row, VALUE, i] * factors[0], sums[1] + panel[row, SQUARE, i] * factors[1]
 
 
 @inlined
-def _store_moments(net: Network, scratch: Scratch, row: int, unit: int, sums: Pair) -> None:
+def _store_moments(net: Network, units: Array, row: int, unit: int, sums: Pair, add: bool) -> None:
     scale = net.scales[0]
-    store(scratch.units, (0, row, MEAN, unit), sums[0] * scale)
-    store(scratch.units, (0, row, VARIANCE, unit), sums[1] * (scale * scale))
+    mean, variance = sums[0] * scale, sums[1] * (scale * scale)
+    if add:
+        mean += load(units, (row, MEAN, unit))
+        variance += load(units, (row, VARIANCE, unit))
+    store(units, (row, MEAN, unit), mean)
+    store(units, (row, VARIANCE, unit), variance)
 
 
 @inlined
-def _unit_gradients(scratch: Scratch, row: int, unit: int) -> Pair:
+def _unit_gradients(units: Array, row: int, unit: int) -> Pair:
     """g / x and c / x²."""
-    d_mean = load(scratch.units, (0, row, D_MEAN, unit))
-    return d_mean, d_mean * d_mean - 2.0 * load(scratch.units, (0, row, D_VARIANCE, unit))
+    d_mean = load(units, (row, D_MEAN, unit))
+    return d_mean, d_mean * d_mean - 2.0 * load(units, (row, D_VARIANCE, unit))
 
 
 @inlined
 def forward(net: Network, scratch: Scratch, start: int, stop: int) -> None:
-    """The units' input moments for the staged rows `start` to `stop`."""
-    inputs = scratch.inputs
-    for b in range(len(net.first)):
-        block, unit = net.first[b], b * lanes(inputs)
-        for row in range(start, stop, TILE):
-            # Four rows share each load of weights, and eight sums hide the adder's latency.
-            s0 = s1 = s2 = s3 = zeros(block), zeros(block)
-            for i in range(net.sizes[0] + 1):
-                weights = load_weights(block, i)
-                s0 = _add(s0, inputs, row, i, weights)
-                s1 = _add(s1, inputs, row + 1, i, weights)
-                s2 = _add(s2, inputs, row + 2, i, weights)
-                s3 = _add(s3, inputs, row + 3, i, weights)
-            _store_moments(net, scratch, row, unit, s0)
-            _store_moments(net, scratch, row + 1, unit, s1)
-            _store_moments(net, scratch, row + 2, unit, s2)
-            _store_moments(net, scratch, row + 3, unit, s3)
+    """The units' input moments for the staged rows `start` (a multiple of TILE) to `stop`."""
+    units = scratch.units[0]
+    for p in range(len(scratch.inputs)):
+        panel, count = scratch.inputs[p], _panel_size(net, p)
+        for b in range(len(net.first)):
+            block, unit = net.first[b], b * lanes(units)
+            for row in range(start, stop, TILE):
+                tile = panel[row:]
+                # Four rows share each load of weights, and eight sums hide the adder's latency.
+                s0 = s1 = s2 = s3 = zeros(block), zeros(block)
+                for i in range(count):
+                    weights = load_weights(block, p * PANEL + i)
+                    s0 = _add(s0, tile, 0, i, weights)
+                    s1 = _add(s1, tile, 1, i, weights)
+                    s2 = _add(s2, tile, 2, i, weights)
+                    s3 = _add(s3, tile, 3, i, weights)
+                _store_moments(net, units, row, unit, s0, p > 0)
+                _store_moments(net, units, row + 1, unit, s1, p > 0)
+                _store_moments(net, units, row + 2, unit, s2, p > 0)
+                _store_moments(net, units, row + 3, unit, s3, p > 0)
 
 
 @inlined
-def update_and_forward(net: Network, scratch: Scratch, row: int, next_row: int) -> None:
-    """The exact update for `row` and the forward pass of `next_row`, in one sweep of the weights."""
-    inputs = scratch.inputs
-    for b in range(len(net.first)):
-        block, unit = net.first[b], b * lanes(inputs)
-        g, c = _unit_gradients(scratch, row, unit)
+def update_and_forward(net: Network, scratch: Scratch, row: int) -> None:
+    """The exact update for `row`, 0 or 1, and the other's forward pass, in one sweep."""
+    units, blocks = scratch.units[0], len(net.first)
+    for step in range(blocks):
+        b = blocks - 1 - step if row else step  # To and fro: the last blocks are still cached.
+        block, unit = net.first[b], b * lanes(units)
+        g, c = _unit_gradients(units, row, unit)
         sums = zeros(block), zeros(block)
-        for i in range(net.sizes[0] + 1):
-            m, v = load_weights(block, i)
-            vx = v * inputs[row, VALUE, i]
-            weights = store_if_sound(block, i, m, v, m + vx * g, v - vx * vx * c)
-            sums = _add(sums, inputs, next_row, i, weights)
-        _store_moments(net, scratch, next_row, unit, sums)
+        for p in range(len(scratch.inputs)):
+            panel = scratch.inputs[p]
+            for i in range(_panel_size(net, p)):
+                m, v = load_weights(block, p * PANEL + i)
+                vx = v * panel[row, VALUE, i]
+                weights = store_if_sound(block, p * PANEL + i, m, v, m + vx * g, v - vx * vx * c)
+                sums = _add(sums, panel, 1 - row, i, weights)
+        _store_moments(net, units, 1 - row, unit, sums, False)
 
 
 @inlined
 def update_batch(net: Network, scratch: Scratch, rows: int) -> None:
     """The mini-batch update for the first `rows` rows. Σg and Σc never leave the registers."""
-    inputs = scratch.inputs
-    for b in range(len(net.first)):
-        block, unit = net.first[b], b * lanes(inputs)
-        for i in range(0, len(block), TILE):
-            s0 = s1 = s2 = s3 = zeros(block), zeros(block)
-            for row in range(rows):
-                gradients = _unit_gradients(scratch, row, unit)
-                s0 = _add(s0, inputs, row, i, gradients)
-                s1 = _add(s1, inputs, row, i + 1, gradients)
-                s2 = _add(s2, inputs, row, i + 2, gradients)
-                s3 = _add(s3, inputs, row, i + 3, gradients)
-            absorb_batch(block, i, s0[0], s0[1])
-            absorb_batch(block, i + 1, s1[0], s1[1])
-            absorb_batch(block, i + 2, s2[0], s2[1])
-            absorb_batch(block, i + 3, s3[0], s3[1])
+    units = scratch.units[0]
+    for p in range(len(scratch.inputs)):
+        panel, count = scratch.inputs[p], _panel_size(net, p)
+        for b in range(len(net.first)):
+            block, unit = net.first[b], b * lanes(units)
+            for i in range(0, count, TILE):
+                s0 = s1 = s2 = s3 = zeros(block), zeros(block)
+                for row in range(rows):
+                    gradients = _unit_gradients(units, row, unit)
+                    s0 = _add(s0, panel, row, i, gradients)
+                    s1 = _add(s1, panel, row, i + 1, gradients)
+                    s2 = _add(s2, panel, row, i + 2, gradients)
+                    s3 = _add(s3, panel, row, i + 3, gradients)
+                _absorb_tile(block[p * PANEL + i :], s0, s1, s2, s3)
+
+
+@inlined
+def _absorb_tile(weights: Array, s0: Pair, s1: Pair, s2: Pair, s3: Pair) -> None:
+    d0, d1 = batch_divisor(weights, 0, s0[1]), batch_divisor(weights, 1, s1[1])
+    d2, d3 = batch_divisor(weights, 2, s2[1]), batch_divisor(weights, 3, s3[1])
+    # A division costs as much as thirty multiplications, so one serves all four reciprocals.
+    low, high = d0 * d1, d2 * d3
+    reciprocal = 1.0 / (low * high)
+    absorb_batch(weights, 0, s0[0], reciprocal * high * d1)
+    absorb_batch(weights, 1, s1[0], reciprocal * high * d0)
+    absorb_batch(weights, 2, s2[0], reciprocal * low * d3)
+    absorb_batch(weights, 3, s3[0], reciprocal * low * d2)

@@ -11,9 +11,9 @@ from pbpbench.models.pbp.compiled.layout import (
     Network,
     Scratch,
 )
-from pbpbench.models.pbp.compiled.relu import rectify, rectify_backward
+from pbpbench.models.pbp.compiled.relu import prepare, rectify, rectify_backward
 from pbpbench.models.pbp.compiled.simd import lanes, load, store, total, zeros
-from pbpbench.models.pbp.compiled.updates import absorb_batch, load_weights, store_if_sound
+from pbpbench.models.pbp.compiled.updates import absorb_batch, batch_divisor, load_weights, store_if_sound
 
 
 @inlined
@@ -24,9 +24,11 @@ def forward(net: Network, scratch: Scratch, row: int) -> None:
         below, above = scratch.units[layer - 1, row], scratch.units[layer, row]
         weights, scale = net.inner[layer - 1], net.scales[layer]
         blocks = net.sizes[layer] // width + 1
+        following = prepare(load(below, (MEAN, 0)), load(below, (VARIANCE, 0)))
         for b in range(blocks):
-            i = b * width
-            z, u, cdf, density = rectify(load(below, (MEAN, i)), load(below, (VARIANCE, i)))
+            i, ahead, current = b * width, min(b + 1, blocks - 1) * width, following
+            following = prepare(load(below, (MEAN, ahead)), load(below, (VARIANCE, ahead)))
+            z, u, cdf, density = rectify(current)
             store(below, (MEAN, i), z)
             store(below, (VARIANCE, i), u)
             store(below, (CDF, i), cdf)
@@ -53,10 +55,10 @@ def backward(net: Network, scratch: Scratch, start: int, stop: int, exact: bool)
             for row in range(start, stop):
                 _backward_block(net, scratch, layer, b, row, exact)
             if not exact:
-                sums = scratch.sums
+                block, sums = net.inner[layer - 1, b], scratch.sums
                 for unit in range(net.sizes[layer + 1]):
-                    sum_g, sum_c = load(sums, (unit, 0)), load(sums, (unit, 1))
-                    absorb_batch(net.inner[layer - 1, b], unit, sum_g, sum_c)
+                    divisor = batch_divisor(block, unit, load(sums, (unit, 1)))
+                    absorb_batch(block, unit, load(sums, (unit, 0)), 1.0 / divisor)
                     store(sums, (unit, 0), zeros(sums))
                     store(sums, (unit, 1), zeros(sums))
 

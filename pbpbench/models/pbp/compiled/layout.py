@@ -13,10 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pbpbench.models import Array
-from pbpbench.models.pbp.compiled.simd import VECTOR_BYTES
+from pbpbench.models.pbp.compiled.jit import inlined
+from pbpbench.models.pbp.compiled.simd import VECTOR_BYTES, as_pairs_of, lanes
 
 TILE = 4
 """Rows, or inputs, whose sums a batch kernel holds in registers together."""
+PANEL = 48
+"""Inputs that are staged together. A batch's share of one panel fits in the first-level cache."""
 
 # Fields of `Scratch.units`. Each pass overwrites what it has used, to keep a batch in the cache.
 MEAN, VARIANCE = 0, 1  # Of a unit's input, then of its ReLU. Also the two fields of a weight.
@@ -39,11 +42,20 @@ class Network(NamedTuple):
 
 class Scratch(NamedTuple):
     inputs: Array
-    """(row, VALUE | SQUARE, input), with the bias's 1 after the last input"""
+    """(panel, row, VALUE | SQUARE, input), with the bias's 1 after the last input"""
     units: Array
     """(layer, row, field, unit)"""
     sums: Array
     """(unit, 2, lane): Σg and Σc of one block of an inner layer"""
+
+
+@inlined
+def with_constant_strides(net: Network, scratch: Scratch) -> tuple[Network, Scratch]:
+    """The same arrays. Known strides save an instruction on most memory accesses."""
+    width = lanes(net.first)
+    first, inner = as_pairs_of(net.first, width), as_pairs_of(net.inner, width)
+    inputs, sums = as_pairs_of(scratch.inputs, PANEL), as_pairs_of(scratch.sums, width)
+    return Network(first, inner, net.sizes, net.scales), Scratch(inputs, scratch.units, sums)
 
 
 class Layout:
@@ -51,23 +63,23 @@ class Layout:
 
     def __init__(self, sizes: tuple[int, ...], dtype: str) -> None:
         self.sizes, self.dtype = sizes, np.dtype(dtype)
-        self.lanes = lanes = VECTOR_BYTES // self.dtype.itemsize
-        blocks = [size // lanes + 1 for size in sizes[1:]]  # Room for the bias too.
-        self._first = (blocks[0], _round_up(sizes[0] + 1, TILE), 2, lanes)
+        self.lanes = VECTOR_BYTES // self.dtype.itemsize
+        blocks = [size // self.lanes + 1 for size in sizes[1:]]  # Room for the bias too.
+        self._first = (blocks[0], _round_up(sizes[0] + 1, TILE), 2, self.lanes)
         self._inner = (
             len(sizes) - 2,
             max(blocks[:-1], default=0),
             max(sizes[2:], default=0),
             2,
-            lanes,
+            self.lanes,
         )
-        self._width = max(blocks) * lanes
+        self._width = max(blocks) * self.lanes
 
         self.mean_positions = np.concatenate(
             [self._positions(n).ravel() for n in range(len(blocks))]
         )
         """Where in the flat buffer each weight's mean lies, by layer, unit and input."""
-        self.variance_positions = self.mean_positions + lanes
+        self.variance_positions = self.mean_positions + self.lanes
 
     def new_weights(self) -> Array:
         """The flat buffer behind a `Network`."""
@@ -83,9 +95,10 @@ class Layout:
         return Network(first, inner, sizes, (1 / np.sqrt(sizes[:-1] + 1)).astype(self.dtype))
 
     def new_scratch(self, rows: int) -> Scratch:
-        rows = _round_up(rows, TILE) + TILE  # A tile may start at any row.
-        inputs = self._zeros(rows, 2, _round_up(self._first[1], self.lanes))
-        inputs[:, :, self.sizes[0]] = 1
+        rows = _round_up(rows, TILE)
+        last_panel, bias = divmod(self.sizes[0], PANEL)
+        inputs = self._zeros(last_panel + 1, rows, 2, PANEL)
+        inputs[last_panel, :, :, bias] = 1
         units = self._zeros(len(self.sizes) - 1, rows, 4, self._width)
         for layer, size in enumerate(self.sizes[1:]):
             units[layer, :, MEAN, size] = 1

@@ -11,7 +11,7 @@ from pbpbench.models.pbp.compiled import first_layer, inner_layers
 from pbpbench.models.pbp.compiled.gamma import update_gamma
 from pbpbench.models.pbp.compiled.heads import observe
 from pbpbench.models.pbp.compiled.jit import inlined, kernel
-from pbpbench.models.pbp.compiled.layout import MEAN, VARIANCE, Network, Scratch
+from pbpbench.models.pbp.compiled.layout import MEAN, VARIANCE, TILE, Network, Scratch, with_constant_strides
 from pbpbench.models.pbp.compiled.simd import flush_denormals
 
 CHUNK = 16
@@ -32,21 +32,22 @@ def _observe_row(
 def learn_rows(
     net: Network, scratch: Scratch, noise: Array, likelihood: int, X: Array, y: Array, order: Array
 ) -> None:
-    """Take in the rows one at a time, by the exact update."""
+    """Take in the rows one at a time, by the exact update. The scratch must be new."""
+    net, scratch = with_constant_strides(net, scratch)
     was_flushing = flush_denormals(True)
     a, b = noise[0], noise[1]
-    first_layer.stage(X, order[0], scratch, 0)
-    first_layer.forward(net, scratch, 0, 1)
-    for position in range(len(order)):
-        row = position & 1  # This row and the next take turns in two places of the scratch.
-        first_layer.look_ahead(X, y, order, position + 3)
-        first_layer.stage(X, order[min(position + 1, len(order) - 1)], scratch, 1 - row)
-        target = y[order[position]]
-        _, loss, variance = _observe_row(net, scratch, row, likelihood, target, b / (a - 1))
-        if not math.isnan(loss):
-            a, b = update_gamma(a, b, loss, variance)
-        inner_layers.backward(net, scratch, row, row + 1, True)
-        first_layer.update_and_forward(net, scratch, row, 1 - row)
+    for position in range(len(order) + 1):
+        row = position & 1  # This row and the last take turns in two places of the scratch.
+        first_layer.look_ahead(X, y, order, position + 2)
+        source = order[min(position, len(order) - 1)]
+        first_layer.stage(X, source, scratch, row)
+        # The last row's update of the first layer; at the start, one with no gradient.
+        first_layer.update_and_forward(net, scratch, 1 - row)
+        if position < len(order):
+            _, loss, variance = _observe_row(net, scratch, row, likelihood, y[source], b / (a - 1))
+            if not math.isnan(loss):
+                a, b = update_gamma(a, b, loss, variance)
+            inner_layers.backward(net, scratch, row, row + 1, True)
     noise[0], noise[1] = a, b
     flush_denormals(was_flushing)
 
@@ -64,18 +65,21 @@ def learn_batches(
     leverage_limit: float,
 ) -> int:
     """Take in the rows by mini-batches, each ended early at the limit; returns their number."""
+    net, scratch = with_constant_strides(net, scratch)
     was_flushing = flush_denormals(True)
     a, b = noise[0], noise[1]
     done = batches = 0
+    chunk = CHUNK
     while done < len(order):
         size, noise_variance = min(batch_size, len(order) - done), b / (a - 1)
-        rows, leverage = 0, 0.0
+        rows, forwarded, leverage = 0, 0, 0.0
         while rows < size and leverage < leverage_limit:
-            if rows % CHUNK == 0:
-                stop = min(rows + CHUNK, size)
-                for row in range(rows, stop):
+            if rows == forwarded:
+                forwarded = min(rows + chunk, size)
+                for row in range(rows, forwarded):
                     first_layer.stage(X, order[done + row], scratch, row)
-                first_layer.forward(net, scratch, rows, stop)
+                first_layer.forward(net, scratch, rows, forwarded)
+                chunk = TILE if leverage > leverage_limit / 2 else chunk
             first_layer.look_ahead(X, y, order, done + rows + min(CHUNK, size))
             target = y[order[done + rows]]
             share, loss, variance = _observe_row(
@@ -87,6 +91,8 @@ def learn_batches(
         inner_layers.backward(net, scratch, 0, rows, False)
         first_layer.update_batch(net, scratch, rows)
         done, batches = done + rows, batches + 1
+        # Rows forwarded beyond an early end are wasted, so expect a batch as long as this one.
+        chunk = min(CHUNK, (rows + TILE - 1) // TILE * TILE)
     noise[0], noise[1] = a, b
     flush_denormals(was_flushing)
     return batches
@@ -95,6 +101,7 @@ def learn_batches(
 @kernel
 def predict(net: Network, scratch: Scratch, X: Array, mean: Array, variance: Array) -> None:
     """Fill `mean` and `variance`, both (rows, outputs), with the outputs' moments."""
+    net, scratch = with_constant_strides(net, scratch)
     was_flushing = flush_denormals(True)
     last = len(net.scales) - 1
     for start in range(0, len(X), CHUNK):

@@ -43,16 +43,25 @@ _MILLS_64, _MILLS_32 = _fit_mills_ratio(17), _fit_mills_ratio(8)
 _HALF_LOG2_E = 0.5 / math.log(2)
 
 
+Prepared = tuple[Vector, Vector, Vector, Vector, Vector]
+
+
 @inlined
-def rectify(mean: Vector, variance: Vector) -> tuple[Vector, Vector, Vector, Vector]:
-    """The mean z and variance u of max(0, N(mean, variance)), then Φ(α) and φ(α) / s."""
+def prepare(mean: Vector, variance: Vector) -> Prepared:
+    """The root and the division, apart, so that one vector's overlap another's polynomials."""
     variance = at_least(variance, by_precision(mean, 1e-200, 1e-30))  # Padding has none.
-    s, distance = sqrt(variance), absolute(mean)
+    s = sqrt(variance)
     # Division is the slowest operation, so one reciprocal gives both 1 / s and t.
-    spread = 4.0 * s + distance
+    spread = 4.0 * s + absolute(mean)
     reciprocal = 1.0 / (s * spread)
     inverse_s, t = reciprocal * spread, reciprocal * (4.0 * variance)
+    return mean, variance, s, inverse_s, t
 
+
+@inlined
+def rectify(prepared: Prepared) -> tuple[Vector, Vector, Vector, Vector]:
+    """The mean z and variance u of max(0, N(mean, variance)), then Φ(α) and φ(α) / s."""
+    mean, variance, s, inverse_s, t = prepared
     alpha = mean * inverse_s
     lowest = by_precision(mean, -1000.0, -120.0)
     exponent = at_least(alpha * alpha * -_HALF_LOG2_E, lowest)
@@ -63,7 +72,7 @@ def rectify(mean: Vector, variance: Vector) -> tuple[Vector, Vector, Vector, Vec
     cdf = if_above(mean, 0.0, 1.0 - tail, tail)
 
     # With z as max(mean, 0) + excess, mean − z does not cancel when α is large.
-    excess = s * density - distance * tail
+    excess = s * density - absolute(mean) * tail
     z = at_least(mean, 0.0) + excess
     u = at_least(variance * cdf + z * (at_most(mean, 0.0) - excess), 0.0)
     return z, u, cdf, density * inverse_s

@@ -232,6 +232,23 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def as_pairs_of(_: Any, array: Any, length: Any) -> Any:
+    """An array whose shape ends in (2, `length`), with those two made known to the optimiser."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(array)(context, builder, values[0])
+        shape = [*cgutils.unpack_tuple(builder, view.shape)[:-2], values[1].type(2), values[1]]
+        strides = [values[1].type(array.dtype.bitwidth // 8)]
+        for extent in shape[:0:-1]:
+            strides.insert(0, builder.mul(strides[0], extent))
+        view.shape = cgutils.pack_array(builder, shape)
+        view.strides = cgutils.pack_array(builder, strides)
+        return view._getvalue()
+
+    return array(array, types.intp), generate
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to bring `array[index]` into the cache."""
 

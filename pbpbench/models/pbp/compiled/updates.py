@@ -29,9 +29,15 @@ def store_if_sound(
 
 
 @inlined
-def absorb_batch(block: Array, i: int, sum_g: Vector, sum_c: Vector) -> None:
-    """The mini-batch rule: the rows' precisions add up."""
+def batch_divisor(block: Array, i: int, sum_c: Vector) -> Vector:
+    """1 + v Σc. Where that is under 1/2 it is −1, whose negative variance will not be stored."""
+    divisor = 1.0 + load(block, (i, VARIANCE)) * sum_c
+    return if_above(divisor, 0.5, divisor, -1.0)
+
+
+@inlined
+def absorb_batch(block: Array, i: int, sum_g: Vector, shrinkage: Vector) -> None:
+    """The mini-batch rule, given 1 / `batch_divisor`: the rows' precisions add up."""
     m, v = load_weights(block, i)
-    divisor = 1.0 + v * sum_c
-    new_v = if_above(0.5, divisor, 0.0, v / divisor)  # A variance of 0 is not stored.
+    new_v = v * shrinkage
     store_if_sound(block, i, m, v, m + new_v * sum_g, new_v)
