@@ -1,9 +1,22 @@
 """The experiments: each one's runs, how a run is scored, and its tables and claims."""
 
 from pbpbench.protocols.base import Protocol
+from pbpbench.protocols.classification import Classification
+from pbpbench.protocols.combined import Combined
 from pbpbench.protocols.early_stopping import EarlyStopping
+from pbpbench.protocols.leaderboard import Leaderboard
+from pbpbench.protocols.mini_batch import MiniBatch
 
 __all__ = ["PAPER_PROTOCOLS", "PROTOCOLS", "Protocol"]
 
-PROTOCOLS: dict[str, Protocol] = {protocol.name: protocol for protocol in (EarlyStopping(),)}
+PROTOCOLS: dict[str, Protocol] = {
+    protocol.name: protocol
+    for protocol in (
+        EarlyStopping(),
+        MiniBatch(),
+        Combined(),
+        Classification(),
+        Leaderboard(),
+    )
+}
 PAPER_PROTOCOLS = tuple(name for name, protocol in PROTOCOLS.items() if protocol.paper)

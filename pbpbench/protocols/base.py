@@ -25,6 +25,10 @@ class Protocol(Experiment):
     def claims(self) -> Sequence[Claim]:
         return ()
 
+    def usual_repeats(self, dataset: str) -> int:
+        """The repeats of a full run on one of the protocol's own data sets."""
+        return self.full.repeats
+
     def is_paper_data(self, results: Results, dataset: str) -> bool:
         """Whether published values apply: a user's table may bear a catalogue set's name."""
         info = results.datasets.get(dataset)
@@ -36,7 +40,7 @@ class Protocol(Experiment):
             return False
         summary = results.summary
         row = summary[(summary["dataset"] == dataset) & (summary["method"] == method)]
-        return bool((row["runs"] >= row["planned"].clip(lower=self.full.repeats)).any())
+        return bool((row["runs"] >= row["planned"].clip(lower=self.usual_repeats(dataset))).any())
 
     def assess(self, claim: Claim, results: Results | None) -> Finding:
         """Judge a claim, if the results allow it, and say on which data sets."""

@@ -6,12 +6,14 @@ from pbpbench.protocols.cells import PaperTable
 from pbpbench.protocols.claims import Claim, Finding, Verdict
 from pbpbench.protocols.pbp_runs import (
     PAPER,
-    WIDTHS,
+    PBP_SETTINGS,
+    STOPPING_SETTINGS,
     check_pbp_settings,
+    check_stopping_settings,
     pbp_settings,
     run_regressor,
+    stopping_parameters,
 )
-from pbpbench.protocols.settings import require_between, require_counts
 from pbpbench.protocols.statistics import STANDARD_OVERLAP, compare, show_p
 from pbpbench.protocols.table import DATASET, LOG_LIKELIHOOD, METHOD, RMSE, RUNS, Column, Table
 from pbpbench.runner.experiment import Outcome, Run, Scope, Settings
@@ -19,15 +21,7 @@ from pbpbench.runner.results import Results
 
 DATASETS = ("boston", "energy", "concrete", "wine", "yacht")
 METHODS = ("baseline", "gl", "pq", "patience")
-SETTINGS = WIDTHS | {
-    "epochs": 40,
-    "max_epochs": 500,
-    "gl_threshold": 1.0,
-    "pq_threshold": 0.01,
-    "window": 10,
-    "validation_fraction": 0.1,
-    "dtype": "float64",
-}
+SETTINGS = PBP_SETTINGS | STOPPING_SETTINGS | {"pq_threshold": 0.01}
 
 # The paper's RMSE and log-likelihood, in the order of METHODS.
 _PRINTED = {
@@ -56,25 +50,15 @@ class EarlyStopping(Protocol):
 
     def check_settings(self, settings: Settings) -> None:
         check_pbp_settings(settings)
-        require_counts(settings, "max_epochs", "window")
-        require_between(settings, "gl_threshold", "pq_threshold")
-        require_between(settings, "validation_fraction", high=1)
+        check_stopping_settings(settings)
 
     def run_settings(self, dataset: Dataset, method: str, settings: Settings) -> Settings:
-        if method == "baseline":
-            return pbp_settings(dataset, settings)
-        return pbp_settings(
-            dataset,
-            settings,
-            stopping=method,
-            stopping_threshold=settings.get(f"{method}_threshold"),
-            stopping_window=settings["window"],
-            validation_fraction=settings["validation_fraction"],
-            max_epochs=settings["max_epochs"],
-        )
+        rule = {} if method == "baseline" else stopping_parameters(method, settings)
+        return pbp_settings(dataset, settings, **rule)
 
     def execute(self, run: Run, dataset: Dataset) -> Outcome:
-        return run_regressor(run, standard_split(dataset, run.repeat), timed=self.timed)
+        _, outcome = run_regressor(run, standard_split(dataset, run.repeat), timed=self.timed)
+        return outcome
 
     def tables(self, results: Results) -> list[Table]:
         return [

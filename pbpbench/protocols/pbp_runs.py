@@ -7,13 +7,19 @@ from typing import Any
 from pbpbench.data import Dataset, Split
 from pbpbench.models import ALGORITHM_VERSIONS, Array
 from pbpbench.protocols.scores import gaussian_log_density, regression_scores
-from pbpbench.protocols.settings import require_choice, require_counts
+from pbpbench.protocols.settings import require_between, require_choice, require_counts
 from pbpbench.runner.experiment import Outcome, Run, Settings
 
 PAPER = "Benatan and Pyzer-Knapp"
 LARGE_SETS = ("protein", "year")
-WIDTHS = {"units": 50, "large_units": 100}
-"""Hidden units: the literature gives LARGE_SETS twice as many."""
+"""The literature gives these `large_units` hidden units."""
+PBP_SETTINGS = {"units": 50, "large_units": 100, "epochs": 40, "dtype": "float64"}
+STOPPING_SETTINGS = {
+    "max_epochs": 500,
+    "gl_threshold": 1.0,
+    "window": 10,
+    "validation_fraction": 0.1,
+}
 WARM_UP_ROWS = 200
 
 
@@ -23,7 +29,9 @@ def hidden_units(dataset: Dataset, settings: Settings) -> int:
 
 
 def check_pbp_settings(settings: Settings) -> None:
-    require_counts(settings, *(key for key in (*WIDTHS, "epochs") if key in settings))
+    require_counts(
+        settings, *(key for key in ("units", "large_units", "epochs") if key in settings)
+    )
     require_choice(settings, "dtype", "float64", "float32")
 
 
@@ -37,6 +45,22 @@ def pbp_settings(
         "dtype": settings["dtype"],
     }
     return {"model": model | extra, "version": ALGORITHM_VERSIONS["pbp"]}
+
+
+def stopping_parameters(rule: str, settings: Settings) -> dict[str, Any]:
+    return {
+        "stopping": rule,
+        "stopping_threshold": settings.get(f"{rule}_threshold"),
+        "stopping_window": settings["window"],
+        "validation_fraction": settings["validation_fraction"],
+        "max_epochs": settings["max_epochs"],
+    }
+
+
+def check_stopping_settings(settings: Settings) -> None:
+    require_counts(settings, "max_epochs", "window")
+    require_between(settings, *(key for key in settings if key.endswith("_threshold")))
+    require_between(settings, "validation_fraction", high=1)
 
 
 def model_parameters(run: Run) -> dict[str, Any]:
@@ -61,7 +85,7 @@ def seconds_to_fit(
     return clock() - start
 
 
-def run_regressor(run: Run, split: Split, *, timed: bool) -> Outcome:
+def run_regressor(run: Run, split: Split, *, timed: bool) -> tuple[Any, Outcome]:
     """Fit and score a PBPRegressor. The clock is the wall's if `timed`, and otherwise the CPU's."""
     from pbpbench import PBPRegressor
 
@@ -77,5 +101,6 @@ def run_regressor(run: Run, split: Split, *, timed: bool) -> Outcome:
         "stop_reason": model.stop_reason_,
         "train_seconds": seconds,
     }
+    arrays = {"y": split.y_test, "mean": mean, "std": std}
     curves = {f"history_{name}": curve for name, curve in model.history_.items()}
-    return Outcome(scores | training, {"y": split.y_test, "mean": mean, "std": std, **curves})
+    return model, Outcome(scores | training, arrays | curves)

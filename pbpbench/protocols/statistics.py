@@ -1,4 +1,4 @@
-"""Paired tests between methods."""
+"""Comparisons between methods, paired by repeat."""
 
 import math
 from dataclasses import dataclass
@@ -57,6 +57,19 @@ def by_repeat(runs: pd.DataFrame, dataset: str, score: str) -> pd.DataFrame:
     """One data set's scores, with a row a repeat and a column a method."""
     rows = runs[runs["dataset"] == dataset]
     return rows.pivot(index="repeat", columns="method", values=score).astype(float)
+
+
+def speed_ups(runs: pd.DataFrame, seconds: str, reference: str, name: str) -> pd.DataFrame:
+    """By data set and method: the reference's time over the method's, as `name` and `name`_se.
+
+    The ratio is taken within each repeat, which cancels slow drift in the machine's speed.
+    """
+    pair = ["dataset", "repeat"]
+    base = runs.loc[runs["method"] == reference, [*pair, seconds]]
+    both = runs.merge(base, on=pair, how="left", suffixes=("", "_reference"))
+    ratios = both[f"{seconds}_reference"] / both[seconds]
+    groups = ratios.groupby([both["dataset"], both["method"]])
+    return pd.DataFrame({name: groups.mean(), f"{name}_se": groups.sem()}).reset_index()
 
 
 def show_p(p_value: float) -> str:

@@ -36,6 +36,8 @@ class Table:
     """Written in full to the CSV file."""
     columns: Sequence[Column]
     """What the other formats show. A column that is absent or empty is left out."""
+    appendix: bool = False
+    """Too long to read through: it is not printed, and the page folds it away."""
 
     def shown_columns(self) -> list[Column]:
         return [
@@ -62,11 +64,11 @@ def show_number(value: float, decimals: int | None = None, error: float | None =
     return " ± ".join(format(number, f"z{form}") for number in numbers)
 
 
-def summary_rows(summary: pd.DataFrame, *scores: str) -> pd.DataFrame:
-    """The part of a summary that a table starts from: these scores, with their standard errors."""
+def summary_rows(summary: pd.DataFrame, *scores: str, plain: Sequence[str] = ()) -> pd.DataFrame:
+    """What a table starts from: `scores` with their standard errors, and `plain` without."""
     keys = [key for score in scores for key in (score, f"{score}_se")]
     rows = summary[summary["runs"] > 0].reset_index(drop=True)
-    return rows.reindex(columns=["dataset", "method", "runs", "planned", "quick", *keys])
+    return rows.reindex(columns=["dataset", "method", "runs", "planned", "quick", *keys, *plain])
 
 
 DATASET = Column("dataset", "Data set")
@@ -74,3 +76,12 @@ METHOD = Column("method", "Method")
 RUNS = Column("runs", "Runs", 0)
 RMSE = Column("rmse", "RMSE")
 LOG_LIKELIHOOD = Column("log_likelihood", "Log-likelihood", 3)
+
+
+def p_value_column(key: str) -> Column:
+    return _PValue(key, "p", 3)
+
+
+class _PValue(Column):
+    def show(self, row: Mapping[Any, Any]) -> str:
+        return "< 0.001" if row[self.key] < 0.001 else super().show(row)

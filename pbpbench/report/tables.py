@@ -26,5 +26,6 @@ def write_tables(results: Results, out: Path) -> str:
         write_csv(table.data, folder / f"{table.name}.csv")
         write_text(folder / f"{table.name}.md", as_markdown(table, caption))
         write_text(folder / f"{table.name}.tex", as_latex(table, caption))
-        texts.append(as_text(table, caption))
+        pointer = f"{table.title}: see {folder / table.name}.md"
+        texts.append(pointer if table.appendix else as_text(table, caption))
     return "\n\n".join(texts)

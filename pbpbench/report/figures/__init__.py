@@ -11,13 +11,21 @@ import matplotlib.style
 from pbpbench.atomic import atomic_file
 from pbpbench.report.caveats import stamp
 from pbpbench.report.figures import (
+    classification,
+    combined,
     early_stopping,
+    leaderboard,
+    mini_batch,
 )
 from pbpbench.report.figures.style import RC, RED, Plot, literal
 from pbpbench.runner.results import Results
 
 FIGURES: dict[str, Sequence[Plot]] = {
     "early-stopping": early_stopping.FIGURES,
+    "mini-batch": mini_batch.FIGURES,
+    "combined": combined.FIGURES,
+    "classification": classification.FIGURES,
+    "leaderboard": leaderboard.FIGURES,
 }
 
 # Without a date, the same results give the same bytes.

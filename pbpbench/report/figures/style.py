@@ -54,11 +54,13 @@ def new_figure(height: float, width: float = WIDTH) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def panels(count: int, columns: int = 3, height: float = 2.1) -> tuple[Figure, list[Axes]]:
+def panels(
+    count: int, columns: int = 3, height: float = 2.1, width: float | None = None
+) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels, each `height` inches high, with room for a legend."""
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    figure = new_figure(rows * height + 0.6, WIDTH if columns > 1 else 0.7 * WIDTH)
+    figure = new_figure(rows * height + 0.6, width or (WIDTH if columns > 1 else 0.7 * WIDTH))
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 

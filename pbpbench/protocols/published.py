@@ -1,0 +1,24 @@
+"""Other people's results on the UCI regression benchmark, as they printed them."""
+
+from functools import cache
+from importlib.resources import files
+
+import pandas as pd
+
+from pbpbench.runner.results import Results
+
+_NUMBERS = ("rmse", "rmse_spread", "log_likelihood", "log_likelihood_spread")
+
+
+@cache
+def as_printed() -> pd.DataFrame:
+    """Every cell as text, which keeps each source's own number of digits."""
+    with files(__package__).joinpath("published.csv").open(encoding="utf-8") as file:
+        return pd.read_csv(file, dtype=str)
+
+
+def published_for(results: Results) -> pd.DataFrame:
+    """The figures for the catalogue sets that were run: none applies to a user's table."""
+    names = [s for s in results.runs["dataset"].unique() if results.datasets[s].in_catalogue]
+    figures = as_printed().astype(dict.fromkeys(_NUMBERS, float))
+    return figures[figures["dataset"].isin(names)]
