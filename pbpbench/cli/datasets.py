@@ -32,14 +32,9 @@ def list_datasets() -> None:
 def fetch(names: tuple[str, ...], offline: bool | None, skip_missing: bool) -> None:
     """Bring data sets into the cache (default: all)."""
     from pbpbench.data import commands
-    from pbpbench.runner.request import unknown_name
 
-    known = commands.catalogue_names()
-    for name in names:
-        if name not in known:
-            raise unknown_name("data set", name, known)
     missing = []
-    for name in names or known:
+    for name in names or commands.catalogue_names():
         try:
             click.echo(commands.fetch(name, offline=offline))
         except DataError as error:

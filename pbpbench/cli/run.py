@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,7 +15,10 @@ from pbpbench.cli.options import (
     skip_missing_option,
     split_commas,
 )
-from pbpbench.errors import PbpbenchError
+from pbpbench.errors import PbpbenchError, UsageError
+
+if TYPE_CHECKING:
+    from pbpbench.runner.session import Tally
 
 
 @click.command()
@@ -136,26 +139,37 @@ def run(
             click.echo(preview(order, out, say, force=force))
         return
 
-    failed, missing = 0, []
+    tallies = []
     with closing(Session(out, say, jobs=jobs, scheduler=scheduler, force=force)) as session:
         for order in orders:
-            tally = session.run(order)
-            failed += tally.failed_runs
-            missing += tally.missing_datasets
-            _print_tables(out, order.experiment.name)
-    problems = []
-    if failed:
-        problems.append(f"Failed runs: {failed}. The same command tries them again.")
-    if missing and not skip_missing:
-        names_missing = ", ".join(dict.fromkeys(missing))
-        problems.append(f"Data sets left out: {names_missing} (--skip-missing allows that).")
-    if problems:
-        raise PbpbenchError(" ".join(problems))
+            try:
+                tallies.append(session.run(order))
+            except KeyboardInterrupt:
+                session.close()
+                _write_tables(out, order.experiment.name)
+                raise
+            if tallies[-1].planned_runs:
+                click.echo(_write_tables(out, order.experiment.name))
+    _conclude(tallies, skip_missing=skip_missing)
 
 
-def _print_tables(out: Path, protocol: str) -> None:
+def _write_tables(out: Path, protocol: str) -> str:
     from pbpbench.report.tables import write_tables
     from pbpbench.runner.results import read_results
 
-    if results := read_results(out, protocol):
-        click.echo(write_tables(results, out))
+    results = read_results(out, protocol)
+    return f"\n{write_tables(results, out)}\n" if results else ""
+
+
+def _conclude(tallies: Sequence["Tally"], *, skip_missing: bool) -> None:
+    """Raise the error that gives the exit status, if there is one."""
+    missing = dict.fromkeys(name for tally in tallies for name in tally.missing_datasets)
+    problems = []
+    if failed := sum(tally.failed_runs for tally in tallies):
+        problems.append(f"Failed runs: {failed}. The same command tries them again.")
+    if missing and not skip_missing:
+        problems.append(f"Data sets left out: {', '.join(missing)} (--skip-missing allows that).")
+    if problems:
+        raise PbpbenchError(" ".join(problems))
+    if not missing and not any(tally.planned_runs for tally in tallies):
+        raise UsageError("None of these methods runs on these data sets.")

@@ -54,14 +54,17 @@ def report(out: Path) -> None:
 
 def _read(out: Path, names: Sequence[str]) -> list["Results"]:
     from pbpbench.protocols import PROTOCOLS
+    from pbpbench.report.tables import write_tables
     from pbpbench.runner.ledger import catch_up
     from pbpbench.runner.results import read_results
 
     found = []
     for protocol in choose_protocols(names or list(PROTOCOLS)):
-        catch_up(protocol, out, say)
+        was_killed = catch_up(protocol, out, say)
         if results := read_results(out, protocol.name):
             found.append(results)
+            if was_killed:
+                write_tables(results, out)
             done, planned = results.summary[["runs", "planned"]].sum()
             if done < planned:
                 say(f"{protocol.name}: only {done} of {planned} runs have finished.")

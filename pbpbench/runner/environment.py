@@ -1,6 +1,5 @@
 """Where a run was made, without anything that names the machine or its user."""
 
-import os
 import platform
 import subprocess
 import sys

@@ -80,9 +80,10 @@ def read_rows(folder: Path) -> dict[str, Row]:
 def read_export(path: Path, required: Collection[str] = ()) -> pd.DataFrame:
     try:
         frame = read_csv(path)
+        is_whole = path.read_bytes().endswith(b"\n")
     except (ValueError, FileNotFoundError, PbpbenchError) as error:
         raise _damaged(path) from error
-    if not set(required) <= set(frame):
+    if not (is_whole and set(required) <= set(frame)):
         raise _damaged(path)
     return frame
 

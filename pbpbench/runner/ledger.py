@@ -1,5 +1,6 @@
 """Keeps a protocol's manifest and CSV files in step with its store."""
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,8 @@ from pbpbench.runner.manifest import Manifest, read_manifest, write_manifest
 from pbpbench.runner.request import Say
 from pbpbench.runner.store import DamagedRunError, StoredRun, read_run, write_run
 
+_EXPORT_SHARE = 0.02
+
 
 class Ledger:
     """The finished runs of a manifest. To write, the caller must hold the folder's lock.
@@ -28,6 +31,8 @@ class Ledger:
         self.folder = folder
         self.experiment = experiment
         self.manifest = manifest
+        self._opened = time.monotonic()
+        self._seconds_exporting = 0.0
         self.stored: dict[str, StoredRun] = {}
         for key in manifest.slots():
             try:
@@ -46,6 +51,13 @@ class Ledger:
     def add(self, stored: StoredRun) -> None:
         write_run(self.folder, stored)
         self.stored[stored.key] = stored
+
+    def export_progress(self) -> None:
+        """Keep the CSV files current, as far as a second and a small share of the time allow."""
+        start = time.monotonic()
+        if self._seconds_exporting < 1 + _EXPORT_SHARE * (start - self._opened):
+            self.export(final=False)
+            self._seconds_exporting += time.monotonic() - start
 
     def export(self, *, final: bool) -> None:
         """Write the CSV files and the manifest. Unless `final`, more runs may follow."""
@@ -82,12 +94,14 @@ class Ledger:
         return extras
 
 
-def catch_up(experiment: Experiment, out: Path, say: Say) -> None:
-    """Export what a killed command stored and did not get to export."""
+def catch_up(experiment: Experiment, out: Path, say: Say) -> bool:
+    """Export what a killed command stored and did not get to export. True if it did so."""
     folder = out / experiment.name
     manifest = read_manifest(folder)
     if manifest is None or manifest.exported:
-        return
+        return False
     # Where a command is still at work, or the folder is read-only, the last export must do.
     with suppress(OSError), folder_lock(folder, wait=False):
         Ledger(folder, experiment, read_manifest(folder) or manifest, say).export(final=True)
+        return True
+    return False

@@ -61,7 +61,8 @@ def make_plan(order: Order, datasets: Sequence[Dataset], missing: Mapping[str, s
 def _plan_dataset(order: Order, dataset: Dataset) -> tuple[Entry, list[Job]]:
     experiment, request, scope = order.experiment, order.request, order.scope
     cpu = cpu_model() if experiment.timed else None
-    digest = _hash(dataset.digest, dataset.donor_train_rows, cpu)
+    # The catalogue records this much of a digest, so a dry run finds the keys without the data.
+    digest = _hash(dataset.digest[:16], dataset.donor_train_rows, cpu)
     methods, jobs = {}, []
     for method in scope.methods:
         planned = experiment.count_repeats(dataset, method, scope.repeats, request.repeats)

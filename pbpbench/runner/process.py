@@ -40,7 +40,7 @@ class WorkerProcess:
         self._process: subprocess.Popen[bytes] | None = None
         self._held: tuple[str, str] | None = None
         self._closed = False
-        self._starting = threading.Lock()
+        self._lock = threading.RLock()
 
     def run(self, job: Job, dataset: Dataset) -> Result:
         process = self._start()
@@ -57,21 +57,20 @@ class WorkerProcess:
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             with suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=5)
-            _stop(process)
+            self._stop()
             return Failed(_cause_of_death(process.returncode))
 
     def close(self) -> None:
-        with self._starting:
+        with self._lock:
             self._closed = True
-            if self._process:
-                _stop(self._process)
+            self._stop()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        with self._starting:
+        with self._lock:
             if self._closed:
                 raise RuntimeError("the worker process was closed")
             if self._process is None or self._process.poll() is not None:
-                self._held = None
+                self._stop()
                 self._process = subprocess.Popen(
                     [sys.executable, "-c", _PROGRAM, str(os.getpid()), *sys.path],
                     stdin=subprocess.PIPE,
@@ -81,17 +80,20 @@ class WorkerProcess:
                 )
             return self._process
 
-
-def _stop(process: subprocess.Popen[bytes]) -> None:
-    """End the process, and those that its models started."""
-    if sys.platform != "win32":
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
-    for pipe in filter(None, (process.stdin, process.stdout)):
-        with suppress(OSError):
-            pipe.close()
+    def _stop(self) -> None:
+        """End the process, and those that its models started."""
+        with self._lock:
+            process, self._process, self._held = self._process, None, None
+            if process is None:
+                return
+            if sys.platform != "win32":
+                with suppress(OSError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
+            process.wait()
+            for pipe in filter(None, (process.stdin, process.stdout)):
+                with suppress(OSError):
+                    pipe.close()
 
 
 def _cause_of_death(status: int) -> str:

@@ -75,6 +75,10 @@ def share_out(request: Request, experiments: Sequence[Experiment], say: Say) -> 
     return orders
 
 
+def is_catalogued(name: str) -> bool:
+    return name.lower() in catalogue_names()
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a name that is none of the `known`."""
     known = list(dict.fromkeys(known))
@@ -98,7 +102,7 @@ def _check_names(request: Request, experiments: Sequence[Experiment]) -> None:
     for key in request.assignments:
         if key not in keys:
             raise unknown_name("setting", key, keys)
-    if request.target is not None and set(request.datasets) <= set(catalogue_names()):
+    if request.target is not None and all(map(is_catalogued, request.datasets)):
         raise UsageError("--target names a column of your own table: give one with --datasets.")
 
 

@@ -1,6 +1,5 @@
 """Carrying out orders: plan, execute what is not stored, store, export."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -9,7 +8,6 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from pbpbench.data.commands import catalogue_names
 from pbpbench.errors import PbpbenchError
 from pbpbench.runner.cluster import ClusterPool
 from pbpbench.runner.datasets import gather_datasets
@@ -18,19 +16,18 @@ from pbpbench.runner.ledger import Ledger
 from pbpbench.runner.lock import folder_lock
 from pbpbench.runner.plan import Job, Plan, make_plan
 from pbpbench.runner.pool import LocalPool, Pool
-from pbpbench.runner.request import Order, Say
-from pbpbench.runner.succession import open_ledger
+from pbpbench.runner.request import Order, Say, is_catalogued
+from pbpbench.runner.succession import can_merge, open_ledger
 from pbpbench.runner.worker import Failed
 
-_MISSING = "its data could not be had"
-_EXPORT_SHARE = 0.02
-"""Of the time, at most this much goes to keeping the CSV files current."""
+_MISSING = "no sound copy was found or could be downloaded"
 
 
 @dataclass(frozen=True)
 class Tally:
+    planned_runs: int
     failed_runs: int
-    missing_datasets: tuple[str, ...]
+    missing_datasets: Sequence[str]
 
 
 class Session:
@@ -59,20 +56,15 @@ class Session:
 
     def run(self, order: Order) -> Tally:
         experiment = order.experiment
-        datasets, errors = gather_datasets(order)
-        for dataset in datasets:
-            for note in dataset.notes:
-                self._say(f"{dataset.name}: {note}")
-        for source, error in errors.items():
-            self._say(f"Leaving out {source}. {error}")
-        missing = {name: _MISSING for name in errors if name in catalogue_names()}
-        plan = make_plan(order, datasets, missing)
-        if not plan.jobs:
+        folder = self._out / experiment.name
+        datasets, missing = gather_datasets(order, self._say)
+        reasons = {name: _MISSING for name in missing if is_catalogued(name)}
+        plan = make_plan(order, datasets, reasons)
+        if not plan.jobs and not (reasons and can_merge(folder, plan.manifest)):
             self._say(f"{experiment.name}: nothing to run.")
-            return Tally(0, tuple(errors))
+            return Tally(0, 0, missing)
 
         pool = self._pool(timed=experiment.timed)
-        folder = self._out / experiment.name
         with self._hold(folder):
             ledger = open_ledger(folder, experiment, plan.manifest, self._say, force=self._force)
             jobs = [job for job in plan.jobs if self._force or job.key not in ledger.stored]
@@ -89,7 +81,7 @@ class Session:
                     ledger.export(final=True)
                 raise
             ledger.export(final=True)
-        return Tally(failed, tuple(errors))
+        return Tally(len(plan.jobs), failed, missing)
 
     def _pool(self, *, timed: bool) -> Pool:
         if timed or self._scheduler is None:
@@ -121,7 +113,7 @@ class Session:
         """Store each run as it finishes, and count those that fail."""
         failures: Counter[tuple[str, str]] = Counter()
         warned: set[tuple[str, str]] = set()
-        next_export = _export_progress(ledger)
+        ledger.export_progress()
         with (
             closing(pool.execute(jobs, plan.datasets)) as answers,
             tqdm(total=len(jobs), desc=plan.manifest.protocol, unit="run", disable=None) as bar,
@@ -140,16 +132,8 @@ class Session:
                             warned.add(kind)
                             self._say(f"{label}: {warning}")
                 bar.update()
-                if time.monotonic() >= next_export:
-                    next_export = _export_progress(ledger)
+                ledger.export_progress()
         for (method, reason), count in failures.items():
             if count > 1:
                 self._say(f"{count} runs of {method} failed alike: {reason}")
         return failures.total()
-
-
-def _export_progress(ledger: Ledger) -> float:
-    """Export the runs so far, and say when it is worth doing again."""
-    start = time.monotonic()
-    ledger.export(final=False)
-    return start + (time.monotonic() - start) / _EXPORT_SHARE

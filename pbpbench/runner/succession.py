@@ -1,6 +1,6 @@
 """How a new plan takes over a protocol's folder: what it keeps, replaces and must not lose."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -27,27 +27,35 @@ def open_ledger(
         old = None
     merged = _in_order(old.merge(planned) if old else planned, experiment)
     ledger = Ledger(folder, experiment, merged, say)
-    if old is None:
-        return ledger
     if not force:
-        _refuse_loss(folder, old, merged, ledger.earlier_rows)
-    _announce(old, merged, experiment, say)
+        _refuse_loss(ledger, continued=old is not None and old.matches(merged))
+    if old:
+        _announce(old, merged, experiment, say)
     alive = {*ledger.stored, *ledger.earlier_rows, *planned.slots()}
     ledger.manifest = _without_dead_ends(merged, alive)
     return ledger
 
 
-def _refuse_loss(folder: Path, old: Manifest, new: Manifest, exported: Collection[str]) -> None:
+def can_merge(folder: Path, planned: Manifest) -> bool:
+    """Whether `planned` would replace nothing."""
+    old = read_manifest(folder)
+    return old is None or old.matches(planned)
+
+
+def _refuse_loss(ledger: Ledger, *, continued: bool) -> None:
     """Results with no store behind them may be run again, but not dropped."""
-    successors = set(new.slots().values()) if old.matches(new) else set()
+    slots = ledger.manifest.slots()
+    successors = set(slots.values()) if continued else set()
     lost = sum(
-        key in exported and slot not in successors and not run_path(folder, key).exists()
-        for key, slot in old.slots().items()
+        key not in slots
+        and (row["dataset"], row["method"], row["repeat"]) not in successors
+        and not run_path(ledger.folder, key).exists()
+        for key, row in ledger.earlier_rows.items()
     )
     if lost:
         raise UsageError(
-            f"{folder} holds {lost} results ({old.options()}) that are in no store, and this "
-            "command would drop them. Choose another --out, or add --force."
+            f"{ledger.folder} holds {lost} results that are in no store, and this command would "
+            "drop them. Choose another --out, or add --force."
         )
 
 

@@ -44,8 +44,11 @@ def serve(parent: int) -> None:
     _die_with(parent)
     jobs, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # What a model prints or reads must not touch the two channels.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
     os.dup2(2, 1)
+    if sys.platform != "win32":  # A forked child that kept the channel open would hide our death.
+        os.register_at_fork(after_in_child=lambda: os.dup2(nothing, results.fileno()))
     while jobs.peek(1):
         job, has_dataset = pickle.load(jobs)
         if has_dataset:
