@@ -29,6 +29,11 @@ def cache_folder(name: str) -> Path:
     return Path(root).expanduser() / name
 
 
+def exists(path: Path) -> bool:
+    """Unlike Path.exists, this does not raise inside a folder that is closed to us."""
+    return os.access(path, os.F_OK)
+
+
 @contextmanager
 def writable_folder(name: str) -> Iterator[Path]:
     """The set's folder in the cache or, if that cannot be written, one that lasts for the block."""

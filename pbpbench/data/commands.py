@@ -1,9 +1,9 @@
 """What `pbpbench datasets` does."""
 
-import os
+import filecmp
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import numpy as np
 import pandas as pd
 
 from pbpbench.data import cache
@@ -38,15 +38,13 @@ def listing() -> pd.DataFrame:
 
 def fetch(name: str, *, offline: bool | None = None) -> str:
     """Make a set ready for offline use, mending damaged copies, and say where it came from."""
-    if name.lower().startswith("openml:"):
-        return f"{name}: {_shape(load_dataset(name, offline=offline))}, from OpenML"
     entry, origin = find_entry(name), "scikit-learn"
     if entry.original:
         with checked_file(entry, offline=is_offline(offline)) as (_, place):
             origin = place.label
-    dataset = load_entry(entry, offline=is_offline(offline))
-    message = f"{entry.name}: {_shape(dataset)}, from {origin}"
-    if entry.original and not os.path.exists(cache.arrays_path(entry)):  # noqa: PTH110
+    load_entry(entry, offline=is_offline(offline))
+    message = f"{entry.name}: {entry.rows:,} rows x {entry.inputs} inputs, from {origin}"
+    if entry.original and not cache.exists(cache.arrays_path(entry)):
         message += f" (not kept: {cache.cache_folder(entry.name)} cannot be written)"
     return message
 
@@ -63,44 +61,40 @@ def export(
     dataset = load_dataset(name, target=target, offline=offline)
     table = pd.DataFrame(dataset.X, columns=list(dataset.feature_names), copy=False)
     table.insert(table.shape[1], dataset.target_name, dataset.y, allow_duplicates=True)
-    frames = {
-        Path(folder, f"{dataset.name}.csv"): table,
-        Path(folder, f"{dataset.name}-splits.csv"): _split_table(dataset),
-    }
-    for path in frames:
-        if not dataset.in_catalogue and path.resolve() == Path(name).expanduser().resolve():
-            raise DataError(f"Exporting would overwrite {name} itself; choose another folder.")
-    for path, frame in frames.items():
-        try:
-            write_csv(frame, path)
-        except OSError as error:
-            raise DataError(f"Could not write {path}: {error.strerror}.") from error
-    return list(frames)
+    frames = {f"{dataset.name}.csv": table, f"{dataset.name}-splits.csv": _split_table(dataset)}
+    try:
+        return _write_without_overwriting(frames, Path(folder))
+    except OSError as error:
+        raise DataError(f"Could not write to {folder}: {error.strerror}.") from error
+
+
+def _write_without_overwriting(frames: dict[str, pd.DataFrame], folder: Path) -> list[Path]:
+    """A file of the same name may well be the user's own table."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
+        for name, frame in frames.items():
+            write_csv(frame, new := Path(scratch, name))
+            if (old := folder / name).exists() and not filecmp.cmp(old, new, shallow=False):
+                raise DataError(f"{old} exists and differs. Move it, or choose another folder.")
+        return [Path(scratch, name).replace(folder / name) for name in frames]
 
 
 def _split_table(dataset: Dataset) -> pd.DataFrame:
     """A line for each row of each split, in the order in which the models get them."""
-    n_rows = len(dataset.y)
-    splits = {str(repeat): rows for repeat, rows in enumerate(standard_splits(n_rows))}
-    parts = [
-        pd.DataFrame({"repeat": int(repeat), "part": part, "row": rows})
-        for repeat, split in splits.items()
+    return pd.concat(
+        pd.DataFrame({"repeat": repeat, "part": part, "row": rows})
+        for repeat, split in enumerate(standard_splits(len(dataset.y)))
         for part, rows in zip(("train", "test"), split, strict=True)
-    ]
-    return pd.concat(parts, ignore_index=True).astype({"part": "category", "row": np.int32})
-
-
-def _shape(dataset: Dataset) -> str:
-    return "{:,} rows x {:,} inputs".format(*dataset.X.shape)
+    )
 
 
 def _availability(entry: Entry) -> str:
     if entry.scikit_learn:
         return "scikit-learn"
-    if os.path.exists(cache.arrays_path(entry)):  # noqa: PTH110
+    if cache.exists(cache.arrays_path(entry)):
         return "cache"
     for place in places(entry):
-        if place.path and os.path.exists(place.path):  # noqa: PTH110
+        if place.path and cache.exists(place.path):
             return place.label.removeprefix("the ")
     return "download"
 
@@ -108,7 +102,7 @@ def _availability(entry: Entry) -> str:
 def _verify(entry: Entry) -> tuple[bool, str]:
     sound, faults = [], []
     for place in places(entry):
-        if place.path and os.path.exists(place.path):  # noqa: PTH110
+        if place.path and cache.exists(place.path):
             try:
                 check(place.path, place.source)
                 sound.append(place.label)
@@ -118,11 +112,14 @@ def _verify(entry: Entry) -> tuple[bool, str]:
         if entry.scikit_learn:
             load_entry(entry, offline=True)
             sound.append("scikit-learn")
-        elif os.path.exists(stored := cache.arrays_path(entry)):  # noqa: PTH110
+        elif cache.exists(stored := cache.arrays_path(entry)):
             cache.read_arrays(stored)
             sound.append("the parsed arrays")
     except (ValueError, DataError) as error:
         faults.append(str(error))
     if faults:
-        return False, f"{'; '.join(faults)}. `pbpbench datasets fetch {entry.name}` mends the cache."
+        return (
+            False,
+            f"{'; '.join(faults)}. `pbpbench datasets fetch {entry.name}` mends the cache.",
+        )
     return True, f"sound in {', '.join(sound)}" if sound else "not on this machine"

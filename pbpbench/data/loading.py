@@ -30,14 +30,15 @@ def load_dataset(
     """
     if task not in (None, "regression", "classification"):
         raise UsageError(f"The task must be 'regression' or 'classification', not {task!r}.")
+    column = None if target is None else str(target)
     if isinstance(name_or_path, str) and name_or_path.lower().startswith("openml:"):
         from pbpbench.data.tables import load_openml
 
-        return load_openml(name_or_path, target, task, offline=is_offline(offline))
+        return load_openml(name_or_path, column, task, offline=is_offline(offline))
     if not isinstance(name_or_path, str) or _is_path(name_or_path):
         from pbpbench.data.tables import load_table
 
-        return load_table(Path(name_or_path).expanduser(), target, task)
+        return load_table(Path(name_or_path).expanduser(), column, task)
     entry = find_entry(name_or_path)
     if task not in (None, entry.task):
         raise UsageError(f"{entry.name} is a data set for {entry.task}, not for {task}.")
@@ -49,7 +50,7 @@ def load_entry(entry: Entry, *, offline: bool) -> Dataset:
     if entry.scikit_learn:
         return _checked(entry, recipes.from_scikit_learn(entry.scikit_learn))
     stored = cache.arrays_path(entry)
-    if os.path.exists(stored):  # noqa: PTH110 (Path.exists raises for a folder that is closed to us)
+    if cache.exists(stored):
         try:
             return _checked(entry, cache.read_arrays(stored))
         except (ValueError, DataError) as error:
@@ -65,7 +66,9 @@ def _is_path(text: str) -> bool:
     """A catalogue name wins over a file of that name, which `./` reaches."""
     if text.lower() in catalogue():
         return False
-    return any(mark in text for mark in "./\\") or os.path.isfile(text)  # noqa: PTH113
+    return any(mark in text for mark in "./\\") or (
+        cache.exists(Path(text)) and Path(text).is_file()
+    )
 
 
 def _checked(entry: Entry, arrays: recipes.Arrays) -> Dataset:

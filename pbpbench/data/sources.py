@@ -92,7 +92,9 @@ def _obtain(place: Place, folder: Path, offline: bool) -> Path:
     if place.download:
         if offline:
             raise DataError("not tried while offline")
-        with TemporaryDirectory(prefix=".download-", dir=folder) as scratch:
+        with TemporaryDirectory(
+            prefix=".download-", dir=folder, ignore_cleanup_errors=True
+        ) as scratch:
             _keep(place.download(Path(scratch)), source, kept)
         return kept
     if place.path is None:

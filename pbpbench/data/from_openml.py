@@ -1,0 +1,116 @@
+"""ARFF files from OpenML. Its library has no time limits, so it runs in a process that has one."""
+
+import hashlib
+import json
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from pbpbench.atomic import atomic_file, write_text
+from pbpbench.data.cache import cache_folder, exists, writable_folder
+from pbpbench.errors import DataError
+
+DEADLINE_SECONDS = 120.0
+FORMAT = 1
+"""Of the description that the cache keeps beside a table named by its id."""
+
+log = logging.getLogger(__name__)
+
+
+class Arff(NamedTuple):
+    """A file, with OpenML's default target and the columns that it marks as no inputs."""
+
+    path: Path
+    target: str | None
+    ignored: list[str]
+
+
+def download_arff(identifier: int, folder: Path) -> Arff:
+    """Bring the file into `folder`, checked against OpenML's own checksum."""
+    from tqdm import tqdm
+
+    # Parquet files come with no checksum. The library also makes folders on being imported.
+    environment = os.environ | {"OPENML_SKIP_PARQUET": "true", "OPENML_CACHE_DIR": str(folder)}
+    settings = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "openml", "config")
+    if not exists(settings.expanduser()):
+        environment["XDG_CONFIG_HOME"] = str(folder)
+    script = Path(__file__).with_name("openml_child.py")
+    try:
+        with tqdm(bar_format=f"Asking OpenML for {identifier}", disable=None, leave=False):
+            child = subprocess.run(
+                [sys.executable, "-P", script, str(identifier)],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=DEADLINE_SECONDS,
+            )
+    except subprocess.TimeoutExpired:
+        raise DataError(f"timed out after {DEADLINE_SECONDS:g} s") from None
+    if child.returncode:
+        last_words = child.stderr.strip().splitlines()[-1:]
+        raise DataError("".join(last_words) or f"the download ended with {child.returncode}")
+    described = json.loads(child.stdout.splitlines()[-1])
+    return Arff(Path(described["path"]), described["target"], described["ignored"])
+
+
+@contextmanager
+def cached_arff(identifier: int, *, offline: bool) -> Iterator[Arff]:
+    """The file of a data set outside the catalogue, downloaded once."""
+    name = f"openml-{identifier}"
+    if stored := _read_stored(cache_folder(name)):
+        yield stored
+        return
+    with (
+        writable_folder(name) as folder,
+        TemporaryDirectory(prefix=".download-", dir=folder) as scratch,
+    ):
+        try:
+            if offline:
+                raise DataError("it is not in the cache, and is not downloaded while offline")
+            arff = download_arff(identifier, Path(scratch).resolve())
+        except DataError as error:
+            raise DataError(
+                f"could not get it from OpenML: {error}. "
+                "You can also download its ARFF file by hand and give that file's path."
+            ) from error
+        try:
+            _store(arff, folder)
+        except OSError as error:
+            log.info("Could not write to %s: %s", folder, error)
+        yield arff
+
+
+def _store(arff: Arff, folder: Path) -> None:
+    content = arff.path.read_bytes()
+    with atomic_file(folder / "table.arff") as file:
+        file.write(content)
+    described = {
+        "format": FORMAT,
+        "sha256": hashlib.sha256(content).hexdigest(),
+        "target": arff.target,
+        "ignored": arff.ignored,
+    }
+    write_text(folder / "description.json", json.dumps(described))
+
+
+def _read_stored(folder: Path) -> Arff | None:
+    path, description = folder / "table.arff", folder / "description.json"
+    if not exists(description):
+        return None
+    try:
+        described = json.loads(description.read_bytes())
+        sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+        if (described["format"], described["sha256"]) == (FORMAT, sha256):
+            return Arff(path, described["target"], described["ignored"])
+    except (OSError, ValueError, KeyError, TypeError):
+        pass
+    log.warning("%s is damaged or from another version; looking for another copy.", path)
+    return None
