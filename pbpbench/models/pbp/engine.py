@@ -5,13 +5,6 @@ from abc import ABC, abstractmethod
 from pbpbench.models import Array
 from pbpbench.models.pbp.posterior import Gamma, Posterior
 
-LEVERAGE_LIMIT = 2.0
-"""A batch ends early once its rows' leverages add up to this.
-
-Rows that say the same thing each correct the same error. Their total leverage bounds how many
-times over they do so, and up to twice an overshoot is smaller than the error was.
-"""
-
 
 class Engine(ABC):
     """Holds a posterior and updates it. X is standardised and has the engine's precision."""

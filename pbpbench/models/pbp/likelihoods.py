@@ -24,6 +24,13 @@ VARYING_NOISE = 3
 NOISE_NODES, _weights = hermegauss(5)
 NOISE_WEIGHTS = _weights / _weights.sum()
 
+LEVERAGE_LIMIT = 2.0
+"""A batch ends early once its rows' leverages add up to this.
+
+Rows that say the same thing each correct the same error. Their total leverage bounds how many
+times over they do so, and up to twice an overshoot is smaller than the error was.
+"""
+
 
 class Observation(NamedTuple):
     d_mean: Array

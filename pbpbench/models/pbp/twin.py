@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from pbpbench.models import Array
-from pbpbench.models.pbp.engine import LEVERAGE_LIMIT, Engine
-from pbpbench.models.pbp.likelihoods import observe
+from pbpbench.models.pbp.engine import Engine
+from pbpbench.models.pbp.likelihoods import LEVERAGE_LIMIT, observe
 from pbpbench.models.pbp.posterior import Gamma, Posterior, initial_sites
 
 

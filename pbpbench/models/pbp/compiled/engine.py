@@ -8,8 +8,12 @@ from pbpbench.models import Array
 from pbpbench.models.pbp.compiled import passes
 from pbpbench.models.pbp.compiled.gamma import refine_prior
 from pbpbench.models.pbp.compiled.layout import Layout
-from pbpbench.models.pbp.engine import LEVERAGE_LIMIT, Engine
+from pbpbench.models.pbp.compiled.workers import Replica, learn_shared
+from pbpbench.models.pbp.engine import Engine
 from pbpbench.models.pbp.posterior import Gamma, Posterior, initial_sites
+
+_FEWEST_ROWS_A_WORKER = 500  # Fewer are learnt before a thread has started.
+_UNSEEN_LEVERAGE = 16.0  # Of the rows that the other workers learn between two exchanges.
 
 
 class CompiledEngine(Engine):
@@ -35,24 +39,38 @@ class CompiledEngine(Engine):
         return mean, variance
 
     def learn(self, X: Array, y: Array, order: Array, batch_size: int, n_workers: int) -> int:
-        def work(part: Array) -> tuple[int, Array]:
-            scratch, noise = (
-                self._layout.new_scratch(min(batch_size, len(part))),
-                np.array(self.noise),
+        noise, batch_size = np.array(self.noise), min(batch_size, max(len(order), 2))
+        n_workers = min(n_workers, len(order) // _FEWEST_ROWS_A_WORKER)
+        if n_workers > 1:
+            updates = self._learn_in_threads(
+                noise, X, y, np.array_split(order, n_workers), batch_size
             )
-            arguments = self._network, scratch, noise, self.likelihood, X, y, part
-            if batch_size == 1:
-                passes.learn_rows(*arguments)
-                return len(part), noise
-            return passes.learn_batches(*arguments, batch_size, LEVERAGE_LIMIT / n_workers), noise
-
-        if n_workers == 1:
-            results = [work(order)]
         else:
-            with ThreadPoolExecutor(n_workers) as pool:
-                results = list(pool.map(work, np.array_split(order, min(n_workers, len(order)))))
-        self.noise = Gamma(*results[0][1].tolist())
-        return sum(updates for updates, _ in results)
+            scratch = self._layout.new_scratch(batch_size)
+            arguments = self._network, scratch, noise, self.likelihood, X, y, order
+            if batch_size == 1:
+                updates, _ = passes.learn_rows(*arguments)
+            else:
+                updates, _ = passes.learn_batches(*arguments, batch_size)
+        self.noise = Gamma(*noise.tolist())
+        return updates
+
+    def _learn_in_threads(
+        self, noise: Array, X: Array, y: Array, parts: list[Array], batch_size: int
+    ) -> int:
+        layout, leverage = self._layout, _UNSEEN_LEVERAGE / (len(parts) - 1)
+        shared = Replica(self._weights.reshape(-1, 2, layout.lanes), noise)
+
+        def work(part: Array) -> int:
+            weights = layout.new_weights()
+            weights[:] = self._weights
+            own = Replica(weights.reshape(shared.weights.shape), noise.copy())
+            before = Replica(own.weights.copy(), own.noise.copy())
+            arrays = shared, own, before, layout.network(weights), layout.new_scratch(batch_size)
+            return learn_shared(*arrays, self.likelihood, X, y, part, batch_size, leverage)
+
+        with ThreadPoolExecutor(len(parts)) as pool:
+            return sum(pool.map(work, parts))
 
     def refine_prior(self) -> None:
         layout = self._layout

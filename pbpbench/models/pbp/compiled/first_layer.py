@@ -8,6 +8,8 @@ from pbpbench.models.pbp.compiled.layout import (
     MEAN,
     PANEL,
     SQUARE,
+    SUM_C,
+    SUM_G,
     TILE,
     VALUE,
     VARIANCE,
@@ -15,7 +17,7 @@ from pbpbench.models.pbp.compiled.layout import (
     Scratch,
 )
 from pbpbench.models.pbp.compiled.simd import Vector, lanes, load, prefetch, store, zeros
-from pbpbench.models.pbp.compiled.updates import absorb_batch, batch_divisor, load_weights, store_if_sound
+from pbpbench.models.pbp.compiled.updates import absorb_batch, load_weights, store_if_sound
 
 Pair = tuple[Vector, Vector]
 
@@ -99,6 +101,13 @@ def forward(net: Network, scratch: Scratch, start: int, stop: int) -> None:
 
 
 @inlined
+def clear_gradients(net: Network, scratch: Scratch, row: int) -> None:
+    for unit in range(0, scratch.units.shape[3], lanes(net.first)):
+        store(scratch.units, (0, row, D_MEAN, unit), zeros(net.first))
+        store(scratch.units, (0, row, D_VARIANCE, unit), zeros(net.first))
+
+
+@inlined
 def update_and_forward(net: Network, scratch: Scratch, row: int) -> None:
     """The exact update for `row`, 0 or 1, and the other's forward pass, in one sweep."""
     units, blocks = scratch.units[0], len(net.first)
@@ -119,7 +128,7 @@ def update_and_forward(net: Network, scratch: Scratch, row: int) -> None:
 
 @inlined
 def update_batch(net: Network, scratch: Scratch, rows: int) -> None:
-    """The mini-batch update for the first `rows` rows. Σg and Σc never leave the registers."""
+    """The mini-batch update for the first `rows` rows."""
     units = scratch.units[0]
     for p in range(len(scratch.inputs)):
         panel, count = scratch.inputs[p], _panel_size(net, p)
@@ -133,17 +142,14 @@ def update_batch(net: Network, scratch: Scratch, rows: int) -> None:
                     s1 = _add(s1, panel, row, i + 1, gradients)
                     s2 = _add(s2, panel, row, i + 2, gradients)
                     s3 = _add(s3, panel, row, i + 3, gradients)
-                _absorb_tile(block[p * PANEL + i :], s0, s1, s2, s3)
+                _store_sums(scratch.sums, i, s0)
+                _store_sums(scratch.sums, i + 1, s1)
+                _store_sums(scratch.sums, i + 2, s2)
+                _store_sums(scratch.sums, i + 3, s3)
+            absorb_batch(block[p * PANEL :], scratch.sums, count)
 
 
 @inlined
-def _absorb_tile(weights: Array, s0: Pair, s1: Pair, s2: Pair, s3: Pair) -> None:
-    d0, d1 = batch_divisor(weights, 0, s0[1]), batch_divisor(weights, 1, s1[1])
-    d2, d3 = batch_divisor(weights, 2, s2[1]), batch_divisor(weights, 3, s3[1])
-    # A division costs as much as thirty multiplications, so one serves all four reciprocals.
-    low, high = d0 * d1, d2 * d3
-    reciprocal = 1.0 / (low * high)
-    absorb_batch(weights, 0, s0[0], reciprocal * high * d1)
-    absorb_batch(weights, 1, s1[0], reciprocal * high * d0)
-    absorb_batch(weights, 2, s2[0], reciprocal * low * d3)
-    absorb_batch(weights, 3, s3[0], reciprocal * low * d2)
+def _store_sums(sums: Array, i: int, pair: Pair) -> None:
+    store(sums, (i, SUM_G), pair[0])
+    store(sums, (i, SUM_C), pair[1])

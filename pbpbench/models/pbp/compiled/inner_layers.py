@@ -7,13 +7,15 @@ from pbpbench.models.pbp.compiled.layout import (
     D_VARIANCE,
     DENSITY,
     MEAN,
+    SUM_C,
+    SUM_G,
     VARIANCE,
     Network,
     Scratch,
 )
 from pbpbench.models.pbp.compiled.relu import prepare, rectify, rectify_backward
 from pbpbench.models.pbp.compiled.simd import lanes, load, store, total, zeros
-from pbpbench.models.pbp.compiled.updates import absorb_batch, batch_divisor, load_weights, store_if_sound
+from pbpbench.models.pbp.compiled.updates import absorb_batch, load_weights, store_if_sound
 
 
 @inlined
@@ -52,15 +54,14 @@ def backward(net: Network, scratch: Scratch, start: int, stop: int, exact: bool)
     """
     for layer in range(len(net.scales) - 1, 0, -1):
         for b in range(net.sizes[layer] // lanes(net.inner) + 1):
+            if not exact:
+                for unit in range(len(net.inner[0, 0])):
+                    store(scratch.sums, (unit, SUM_G), zeros(net.inner))
+                    store(scratch.sums, (unit, SUM_C), zeros(net.inner))
             for row in range(start, stop):
                 _backward_block(net, scratch, layer, b, row, exact)
             if not exact:
-                block, sums = net.inner[layer - 1, b], scratch.sums
-                for unit in range(net.sizes[layer + 1]):
-                    divisor = batch_divisor(block, unit, load(sums, (unit, 1)))
-                    absorb_batch(block, unit, load(sums, (unit, 0)), 1.0 / divisor)
-                    store(sums, (unit, 0), zeros(sums))
-                    store(sums, (unit, 1), zeros(sums))
+                absorb_batch(net.inner[layer - 1, b], scratch.sums, net.sizes[layer + 1])
 
 
 @inlined
@@ -85,8 +86,8 @@ def _backward_block(
         if exact:
             store_if_sound(block, unit, m, v, m + v * g, v - v * v * c)
         else:
-            store(sums, (unit, 0), load(sums, (unit, 0)) + g)
-            store(sums, (unit, 1), load(sums, (unit, 1)) + c)
+            store(sums, (unit, SUM_G), load(sums, (unit, SUM_G)) + g)
+            store(sums, (unit, SUM_C), load(sums, (unit, SUM_C)) + c)
 
     dz, du = through_m + 2.0 * z * through_v, through_v + through_m2
     d_mean, d_variance = rectify_backward(

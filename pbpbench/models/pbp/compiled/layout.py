@@ -27,6 +27,8 @@ CDF, DENSITY = 2, 3  # Φ(α) and φ(α) / s, on the way forward.
 D_MEAN, D_VARIANCE = 2, 3  # d log Z by the unit's input sums, on the way back.
 # Fields of `Scratch.inputs`.
 VALUE, SQUARE = 0, 1
+# Fields of `Scratch.sums`.
+SUM_G, SUM_C = 0, 1
 
 
 class Network(NamedTuple):
@@ -46,7 +48,7 @@ class Scratch(NamedTuple):
     units: Array
     """(layer, row, field, unit)"""
     sums: Array
-    """(unit, 2, lane): Σg and Σc of one block of an inner layer"""
+    """(weight vector, SUM_G | SUM_C, lane): a batch's sums for the weights at hand"""
 
 
 @inlined
@@ -69,7 +71,7 @@ class Layout:
         self._inner = (
             len(sizes) - 2,
             max(blocks[:-1], default=0),
-            max(sizes[2:], default=0),
+            _round_up(max(sizes[2:], default=0), TILE),
             2,
             self.lanes,
         )
@@ -102,7 +104,7 @@ class Layout:
         units = self._zeros(len(self.sizes) - 1, rows, 4, self._width)
         for layer, size in enumerate(self.sizes[1:]):
             units[layer, :, MEAN, size] = 1
-        return Scratch(inputs, units, self._zeros(self._width, 2, self.lanes))
+        return Scratch(inputs, units, self._zeros(max(self._width, PANEL), 2, self.lanes))
 
     def _positions(self, layer: int) -> Array:
         inputs, units = list(pairwise(self.sizes))[layer]

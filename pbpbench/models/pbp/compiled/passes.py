@@ -1,7 +1,8 @@
 """Passes over rows: the kernels that Python calls.
 
 X is (rows, inputs) in the network's precision, y is (rows,) in float64, `order` holds the indices
-of the rows to visit, and `noise` is the Gamma's (a, b), updated in place.
+of the rows to visit, and `noise` is the Gamma's (a, b), updated in place. Those that learn return
+the number of updates made and the rows' total leverage.
 """
 
 import math
@@ -11,8 +12,16 @@ from pbpbench.models.pbp.compiled import first_layer, inner_layers
 from pbpbench.models.pbp.compiled.gamma import update_gamma
 from pbpbench.models.pbp.compiled.heads import observe
 from pbpbench.models.pbp.compiled.jit import inlined, kernel
-from pbpbench.models.pbp.compiled.layout import MEAN, VARIANCE, TILE, Network, Scratch, with_constant_strides
+from pbpbench.models.pbp.compiled.layout import (
+    MEAN,
+    TILE,
+    VARIANCE,
+    Network,
+    Scratch,
+    with_constant_strides,
+)
 from pbpbench.models.pbp.compiled.simd import flush_denormals
+from pbpbench.models.pbp.likelihoods import LEVERAGE_LIMIT
 
 CHUNK = 16
 """Rows that go through the first layer together, while a block of weights is in the cache."""
@@ -31,11 +40,13 @@ def _observe_row(
 @kernel
 def learn_rows(
     net: Network, scratch: Scratch, noise: Array, likelihood: int, X: Array, y: Array, order: Array
-) -> None:
-    """Take in the rows one at a time, by the exact update. The scratch must be new."""
+) -> tuple[int, float]:
+    """Take in the rows one at a time, by the exact update."""
     net, scratch = with_constant_strides(net, scratch)
     was_flushing = flush_denormals(True)
     a, b = noise[0], noise[1]
+    total_leverage = 0.0
+    first_layer.clear_gradients(net, scratch, 1)
     for position in range(len(order) + 1):
         row = position & 1  # This row and the last take turns in two places of the scratch.
         first_layer.look_ahead(X, y, order, position + 2)
@@ -44,12 +55,16 @@ def learn_rows(
         # The last row's update of the first layer; at the start, one with no gradient.
         first_layer.update_and_forward(net, scratch, 1 - row)
         if position < len(order):
-            _, loss, variance = _observe_row(net, scratch, row, likelihood, y[source], b / (a - 1))
+            share, loss, variance = _observe_row(
+                net, scratch, row, likelihood, y[source], b / (a - 1)
+            )
+            total_leverage += share
             if not math.isnan(loss):
                 a, b = update_gamma(a, b, loss, variance)
             inner_layers.backward(net, scratch, row, row + 1, True)
     noise[0], noise[1] = a, b
     flush_denormals(was_flushing)
+    return len(order), total_leverage
 
 
 @kernel
@@ -62,24 +77,22 @@ def learn_batches(
     y: Array,
     order: Array,
     batch_size: int,
-    leverage_limit: float,
-) -> int:
-    """Take in the rows by mini-batches, each ended early at the limit; returns their number."""
+) -> tuple[int, float]:
+    """Take in the rows by mini-batches, each ended early at the limit on leverage."""
     net, scratch = with_constant_strides(net, scratch)
     was_flushing = flush_denormals(True)
     a, b = noise[0], noise[1]
     done = batches = 0
-    chunk = CHUNK
+    chunk, total_leverage = CHUNK, 0.0
     while done < len(order):
         size, noise_variance = min(batch_size, len(order) - done), b / (a - 1)
         rows, forwarded, leverage = 0, 0, 0.0
-        while rows < size and leverage < leverage_limit:
+        while rows < size and leverage < LEVERAGE_LIMIT:
             if rows == forwarded:
                 forwarded = min(rows + chunk, size)
                 for row in range(rows, forwarded):
                     first_layer.stage(X, order[done + row], scratch, row)
                 first_layer.forward(net, scratch, rows, forwarded)
-                chunk = TILE if leverage > leverage_limit / 2 else chunk
             first_layer.look_ahead(X, y, order, done + rows + min(CHUNK, size))
             target = y[order[done + rows]]
             share, loss, variance = _observe_row(
@@ -90,12 +103,12 @@ def learn_batches(
             rows, leverage = rows + 1, leverage + share
         inner_layers.backward(net, scratch, 0, rows, False)
         first_layer.update_batch(net, scratch, rows)
-        done, batches = done + rows, batches + 1
+        done, batches, total_leverage = done + rows, batches + 1, total_leverage + leverage
         # Rows forwarded beyond an early end are wasted, so expect a batch as long as this one.
         chunk = min(CHUNK, (rows + TILE - 1) // TILE * TILE)
     noise[0], noise[1] = a, b
     flush_denormals(was_flushing)
-    return batches
+    return batches, total_leverage
 
 
 @kernel
