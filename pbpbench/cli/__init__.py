@@ -5,10 +5,8 @@ from typing import Any
 import click
 
 from pbpbench import __version__
-from pbpbench.cli.datasets import datasets
+from pbpbench.cli import datasets, run, show
 from pbpbench.cli.options import say
-from pbpbench.cli.run import protocols, run
-from pbpbench.cli.show import plot, report
 from pbpbench.errors import PbpbenchError
 
 _INTERRUPTED = 130
@@ -36,7 +34,7 @@ class _Program(click.Group):
 
 @click.group(
     cls=_Program,
-    commands=[datasets, protocols, run, plot, report],
+    commands=[datasets.datasets, run.protocols, run.run, show.plot, show.report],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="pbpbench")

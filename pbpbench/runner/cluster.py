@@ -1,5 +1,6 @@
 """Executing jobs on a Dask cluster. Its workers need pbpbench, but no disk of ours."""
 
+import logging
 import threading
 import uuid
 import warnings
@@ -28,6 +29,8 @@ class ClusterPool:
         except ImportError as error:
             message = "--scheduler needs Dask: pip install 'pbpbench[cluster]'"
             raise PbpbenchError(message) from error
+        # Its log shows a lost connection as pages of traceback; we say it in a line.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except ValueError as error:

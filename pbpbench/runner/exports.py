@@ -1,9 +1,10 @@
 """The CSV files of a protocol's folder: how they are made, written and read."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pbpbench.data.csv_text import read_csv
@@ -53,17 +54,26 @@ def _is_numeric(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(column, skipna=True) in kinds
 
 
-def merge_extra(old: pd.DataFrame, new: pd.DataFrame, kept: Collection[Slot]) -> pd.DataFrame:
-    """`new`, but with the rows of `old` that come from the `kept` runs, which are not stored."""
-    shared = [index for index, name in enumerate(_SLOT) if name in old]
-    places = {tuple(slot[index] for index in shared) for slot in kept}
+def merge_extra(
+    old: pd.DataFrame, new: pd.DataFrame, kept: Iterable[Slot], order: Iterable[Slot]
+) -> pd.DataFrame:
+    """`new`, but with the rows of `old` that come from the `kept` runs, which are not stored.
 
-    def is_kept(frame: pd.DataFrame) -> list[bool]:
-        labels = frame.reindex(columns=[_SLOT[index] for index in shared]).to_numpy(object)
-        return [tuple(row) in places for row in labels]
+    A row comes from the runs that it matches in whichever of dataset, method and repeat it has.
+    """
+    columns = [name for name in _SLOT if name in old]
 
-    parts = [old.loc[is_kept(old)], new.loc[[not flag for flag in is_kept(new)]]]
-    return pd.concat([part for part in parts if len(part)] or [new], ignore_index=True)
+    def places(frame: pd.DataFrame) -> list[tuple[Any, ...]]:
+        return [tuple(row) for row in frame.reindex(columns=columns).to_numpy(object)]
+
+    held = set(places(pd.DataFrame(kept, columns=_SLOT)))
+    parts = [
+        old.loc[[place in held for place in places(old)]],
+        new.loc[[place not in held for place in places(new)]],
+    ]
+    merged = pd.concat([part for part in parts if len(part)] or [new])
+    ranks = {place: rank for rank, place in enumerate(places(pd.DataFrame(order, columns=_SLOT)))}
+    return merged.iloc[np.argsort([ranks.get(place, -1) for place in places(merged)], stable=True)]
 
 
 def read_rows(folder: Path) -> dict[str, Row]:

@@ -90,7 +90,8 @@ class Ledger:
         slots = self.manifest.slots()
         if kept := [slots[key] for key in self._unstored()]:
             for stem, old in self._earlier_extras.items():
-                extras[stem] = exports.merge_extra(old, extras.get(stem, old[:0]), kept)
+                new = extras.get(stem, old[:0])
+                extras[stem] = exports.merge_extra(old, new, kept, slots.values())
         return extras
 
 

@@ -48,10 +48,15 @@ class Order:
 def share_out(request: Request, experiments: Sequence[Experiment], say: Say) -> list[Order]:
     """Give each protocol the names it knows. A name that none of them knows is a mistake."""
     _check_names(request, experiments)
+    made_up = {name for each in experiments for name in _made_up(each)}
     orders = []
     for experiment in experiments:
         default = experiment.quick if request.quick else experiment.full
-        datasets = [name for name in request.datasets if _takes_dataset(experiment, name)]
+        datasets = [
+            name
+            for name in request.datasets
+            if name in _made_up(experiment) or (experiment.takes_datasets and name not in made_up)
+        ]
         methods = [name for name in request.methods if _takes_method(experiment, name)]
         if (request.datasets and not datasets) or (request.methods and not methods):
             option = "--datasets" if request.datasets and not datasets else "--methods"
@@ -90,7 +95,7 @@ def _check_names(request: Request, experiments: Sequence[Experiment]) -> None:
     scopes = [scope for each in experiments for scope in (each.full, each.quick)]
     names = ", ".join(each.name for each in experiments)
     for name in request.datasets:
-        if not any(_takes_dataset(each, name) for each in experiments):
+        if not any(each.takes_datasets or name in _made_up(each) for each in experiments):
             own = dict.fromkeys(name for scope in scopes for name in scope.datasets)
             raise UsageError(f"{names} makes its own data ({', '.join(own)}), not {name!r}.")
     for name in request.methods:
@@ -106,8 +111,8 @@ def _check_names(request: Request, experiments: Sequence[Experiment]) -> None:
         raise UsageError("--target names a column of your own table: give one with --datasets.")
 
 
-def _takes_dataset(experiment: Experiment, name: str) -> bool:
-    return experiment.takes_datasets or name in experiment.full.datasets + experiment.quick.datasets
+def _made_up(experiment: Experiment) -> tuple[str, ...]:
+    return () if experiment.takes_datasets else experiment.full.datasets + experiment.quick.datasets
 
 
 def _takes_method(experiment: Experiment, name: str) -> bool:

@@ -41,6 +41,7 @@ def write_run(folder: Path, stored: StoredRun) -> None:
         "key": stored.key,
         "run": asdict(stored.run),
         "scores": stored.outcome.scores,
+        "arrays": list(stored.outcome.arrays),
         "environment": stored.environment,
     }
     with atomic_file(run_path(folder, stored.key)) as file, zipfile.ZipFile(file, "w") as archive:
@@ -59,13 +60,13 @@ def read_run(folder: Path, key: str) -> StoredRun | None:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             members = {member.filename: archive.read(member) for member in archive.infolist()}
-        record = json.loads(members.pop(_RECORD))
+        record = json.loads(members[_RECORD])
         if record["format"] <= FORMAT:
             if record["key"] != key:
                 raise ValueError("it holds another run")
             arrays = {
-                name.removesuffix(".npy"): np.load(io.BytesIO(member), allow_pickle=False)
-                for name, member in members.items()
+                name: np.load(io.BytesIO(members[f"{name}.npy"]), allow_pickle=False)
+                for name in record["arrays"]
             }
             outcome = Outcome(record["scores"], arrays)
             return StoredRun(key, Run(**record["run"]), outcome, record["environment"])
