@@ -22,7 +22,6 @@ from pbpbench.models.lm.training import Trainer
 from pbpbench.models.saving import SavableEstimator, State
 from pbpbench.models.scaling import Scaling
 
-_MAX_BETA = 1e10  # For targets of variance 1. Data without noise would drive β to infinity.
 _STARTS = {"gaussian": Network.gaussian_weights, "nguyen-widrow": Network.nguyen_widrow_weights}
 _REMEDIES = {
     "common": 'Use alpha_update="em", or delay the updates with update_from=10.',
@@ -128,7 +127,7 @@ class BayesianLMRegressor(RegressorMixin, SavableEstimator):
                 update_from=self.update_from,
                 max_cycles=self.max_cycles,
                 tol=self.tol,
-                max_beta=_MAX_BETA / (float(targets.var()) or 1.0),
+                max_beta=_max_beta(targets),
             )
 
         self._network, self._inverse_factor = network, fit.inverse_factor
@@ -139,13 +138,8 @@ class BayesianLMRegressor(RegressorMixin, SavableEstimator):
         log_scale = len(targets) * float(np.log(y_scaling.scale))
         self.log_evidence_ = fit.evidence.log_evidence - log_scale
         self.history_ = fit.history | {"log_evidence": fit.history["log_evidence"] - log_scale}
-        if fit.stop_reason == "collapsed" and np.ptp(targets) > 0:
-            warnings.warn(
-                f"The network collapsed to a constant in cycle {self.n_cycles_}: α grew without "
-                f"bound and drove the weights to zero. {_REMEDIES[self.alpha_update]}",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+        if np.ptp(targets) > 0 and (trouble := self._trouble()):
+            warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
@@ -173,9 +167,23 @@ class BayesianLMRegressor(RegressorMixin, SavableEstimator):
     def _output_variances(self, layers: list[Array], signals: list[Array]) -> Array:
         """gᵀ H⁻¹ g for each row's gradient g, as the squared length of L⁻¹ g."""
         gradients = np.empty((self._network.n_weights, signals[0].shape[1]))
-        self._network.jacobian(layers, signals, out=gradients)
+        self._network.jacobian(layers, signals, out=self._network.layers(gradients))
         linalg.times_transposed_triangle(gradients.T, self._inverse_factor)
         return np.einsum("wr,wr->r", gradients, gradients)
+
+    def _trouble(self) -> str | None:
+        """Why the fit is about a constant, if it is, and what to do."""
+        if self.stop_reason_ == "collapsed":
+            return (
+                f"The network collapsed to a constant in cycle {self.n_cycles_}: α grew without "
+                f"bound and drove the weights to zero. {_REMEDIES[self.alpha_update]}"
+            )
+        if self.gamma_ < 1 and not self.scaling:
+            return (
+                f"The network learnt next to nothing (γ = {self.gamma_:.2g}), as happens when the "
+                "data is far from unit scale. Use scaling=True."
+            )
+        return None
 
     def _check_parameters(self) -> None:
         check_choice("alpha_update", self.alpha_update, ("em", "common"))
@@ -206,3 +214,9 @@ class BayesianLMRegressor(RegressorMixin, SavableEstimator):
         n_weights = self._network.n_weights
         if (self.weights_.shape, self._inverse_factor.shape) != ((n_weights,), (n_weights,) * 2):
             raise ValueError("The saved arrays do not match the saved network.")
+
+
+def _max_beta(targets: Array) -> float:
+    """Data without noise would drive β to infinity; stop at 1e-10 of the targets' variance."""
+    variance = float(targets.var()) if np.ptp(targets) > 0 else 1.0
+    return 1e10 / max(variance, 1e-30)

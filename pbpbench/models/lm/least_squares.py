@@ -7,7 +7,8 @@ from pbpbench.models.lm import linalg
 from pbpbench.models.lm.network import Network, input_block
 
 # Activations are kept for `expand` up to this many, and computed again beyond.
-KEPT_ACTIVATIONS = 2**22
+_KEPT_ACTIVATIONS = 2**22
+_MAX_TRACE = 1e250  # Leaves room to multiply by β.
 
 
 class LeastSquares:
@@ -18,18 +19,22 @@ class LeastSquares:
         self.n_rows = len(y)
         self._blocks = [(input_block(X[rows]), y[rows]) for rows in network.blocks(len(y))]
         activations = network.block_rows * sum(fan_in for _, fan_in in network.shapes[1:])
-        self._n_kept_blocks = KEPT_ACTIVATIONS // max(activations, 1)
+        self._n_kept_blocks = _KEPT_ACTIVATIONS // max(activations, 1)
         self._kept: list[tuple[Array, list[Array]]] = []
         self._layers: list[Array] = []
 
         # The residuals r ride along as a last column of J, so one syrk gives JᵀJ and Jᵀr.
         columns = network.n_weights + 1
-        self._buffer = np.empty(columns * min(network.block_rows, len(y)))
-        self._gram = np.zeros((columns, columns), order="F")
-        self.curvature = self._gram[:-1, :-1]
-        """The lower triangle of JᵀJ, as of the last `expand`."""
-        self.gradient = self._gram[-1, :-1]
-        """Jᵀr, likewise."""
+        self.gram = np.zeros((columns, columns), order="F")
+        """The lower triangle of [J r]ᵀ [J r], as of the last `expand`."""
+
+        # Views and arguments are made once: after a syrk, Python runs from a cold cache.
+        buffer = np.empty(columns * min(network.block_rows, len(y)))
+        self._workspaces = {}
+        for rows in {len(targets) for _, targets in self._blocks}:
+            block = buffer[: columns * rows].reshape(columns, rows)
+            add_to_gram = linalg.GramAdder(self.gram, block.T)
+            self._workspaces[rows] = network.layers(block[:-1]), block[-1], add_to_gram
 
     def evaluate(self, weights: Array) -> float:
         """SSE: half the sum of squared residuals."""
@@ -44,17 +49,16 @@ class LeastSquares:
         return squares / 2
 
     def expand(self) -> None:
-        """Bring `curvature` and `gradient` to the weights last evaluated."""
-        self._gram.fill(0.0)
-        columns = len(self._gram)
+        """Bring `gram` to the weights last evaluated."""
+        self.gram.fill(0.0)
         for index in range(len(self._blocks)):
             kept = index < len(self._kept)
             residuals, signals = self._kept[index] if kept else self._forward(index)
-            block = self._buffer[: columns * len(residuals)].reshape(columns, -1)
-            self.network.jacobian(self._layers, signals, out=block[:-1])
-            block[-1] = residuals
-            linalg.add_gram(self._gram, block.T)
-        if not np.isfinite(self._gram.trace()):
+            jacobian, last_column, add_to_gram = self._workspaces[len(residuals)]
+            self.network.jacobian(self._layers, signals, out=jacobian)
+            last_column[:] = residuals
+            add_to_gram()
+        if not self.gram.trace() < _MAX_TRACE:
             raise ValueError("The values are too large to train on; rescale them, or use scaling.")
 
     def _forward(self, index: int) -> tuple[Array, list[Array]]:

@@ -15,7 +15,7 @@ from scipy.linalg import cython_blas, cython_lapack
 
 from pbpbench.models import Array
 
-_SMALL_TRIANGLE = 48
+_SMALL_TRIANGLE = 80
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
@@ -54,10 +54,16 @@ def _matrix(array: Array) -> tuple[Any, Any]:
     return ctypes.c_void_p(array.ctypes.data), _int(leading)
 
 
-def add_gram(total: Array, block: Array) -> None:
-    """total (n, n) += blockᵀ block, for a block (rows, n)."""
-    rows, n = block.shape
-    _dsyrk(b"L", b"T", _int(n), _int(rows), _real(1), *_matrix(block), _real(1), *_matrix(total))
+class GramAdder:
+    """Each call does total (n, n) += blockᵀ block, with what the block (rows, n) then holds."""
+
+    def __init__(self, total: Array, block: Array) -> None:
+        self._arrays = total, block  # Keeps the addresses valid.
+        rows, n = map(_int, block.shape)
+        self._arguments = n, rows, _real(1), *_matrix(block), _real(1), *_matrix(total)
+
+    def __call__(self) -> None:
+        _dsyrk(b"L", b"T", *self._arguments)
 
 
 def cholesky(matrix: Array) -> bool:

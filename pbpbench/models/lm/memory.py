@@ -11,8 +11,8 @@ _ASSUMED_BYTES = 64 * 10**9  # Where the system does not say, as on Windows.
 
 
 def check_memory(network: Network) -> None:
-    # JᵀJ, the Cholesky factor and one block of J.
-    needed = 8 * network.n_weights * (2 * network.n_weights + network.block_rows)
+    # JᵀJ, the Cholesky factor, the fitted model's copy of it, and one block of J.
+    needed = 8 * network.n_weights * (3 * network.n_weights + network.block_rows)
     if needed > (present := _memory_bytes()):
         raise ValueError(
             f"A network of {network.n_weights:,} weights needs {needed / 1e9:,.1f} GB for "

@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from pbpbench.models import Array
+from pbpbench.models.lm.backward import differentiate_layer
 
-_BLOCK_ENTRIES = 80_000  # A block of the Jacobian should stay in the L2 cache.
+_BLOCK_ENTRIES = 64_000  # A block of the Jacobian should stay in the L2 cache.
 _MIN_BLOCK_ROWS = 192  # With fewer, syrk spends its time on reading and writing JᵀJ.
 
 
@@ -64,19 +65,12 @@ class Network:
             signals.append(signal)
         return layers[-1][0] @ signals[-1], signals
 
-    def jacobian(self, layers: list[Array], signals: list[Array], out: Array) -> None:
-        """Fill `out` (weights, rows) with the derivatives of the outputs that `forward` gave."""
-        gradients = self.layers(out)
-        gradients[-1][0] = signals[-1]
-        by_activation = layers[-1].T
-        for depth in reversed(range(len(self.hidden_sizes))):
-            size = self.hidden_sizes[depth]
-            by_sum = np.square(signals[depth + 1][:size])
-            np.subtract(1.0, by_sum, out=by_sum)
-            by_sum *= by_activation[:size]
-            np.einsum("ur,ir->uir", by_sum, signals[depth], out=gradients[depth])
-            if depth:
-                by_activation = layers[depth].T @ by_sum
+    def jacobian(self, layers: list[Array], signals: list[Array], out: list[Array]) -> None:
+        """Differentiate the outputs of `forward`, into the `layers` of an array (weights, rows)."""
+        out[-1][0] = signals[-1]
+        for this in reversed(range(len(self.hidden_sizes))):
+            after = this + 1
+            differentiate_layer(signals[this], signals[after], layers[after], out[after], out[this])
 
     def gaussian_weights(self, scale: float, random: np.random.RandomState) -> Array:
         return random.normal(0.0, scale, self.n_weights)

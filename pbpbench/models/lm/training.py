@@ -37,8 +37,10 @@ class Trainer:
         self._n_free = int(free_output_bias)
         self._regularised = np.ones(len(weights))
         self._regularised[len(weights) - self._n_free :] = 0.0
-        self._factor = np.empty((len(weights), len(weights)), order="F")
-        self._diagonal = self._factor.reshape(-1, order="F")[:: len(weights) + 1]
+        # Of the gram's own shape, because NumPy is several times slower to scale a strided part.
+        self._scaled_gram = np.empty_like(problem.gram)
+        self._factor = self._scaled_gram[:-1, :-1]
+        self._diagonal = np.einsum("ii->i", self._factor)
         self.sse = problem.evaluate(weights)
         problem.expand()
 
@@ -66,12 +68,13 @@ class Trainer:
                 break
         evidence = self.measure()  # The error bars belong to the last α and β.
         history = dict(zip(_HISTORY, np.array(records).T.copy(), strict=True))
-        return Fit(self.weights, self._factor, evidence, history, stop_reason)
+        return Fit(self.weights, np.asfortranarray(self._factor), evidence, history, stop_reason)
 
     def step(self) -> float:
         """Raise the damping μ until a step lowers S. Returns the share of S by which it fell."""
         before = self._objective(self.sse, self.weights)
-        gradient = self.beta * self.problem.gradient + self.alpha * self._regularised * self.weights
+        sse_gradient = self.problem.gram[-1, :-1]
+        gradient = self.beta * sse_gradient + self.alpha * self._regularised * self.weights
         mu = self.mu
         while mu <= _MAX_MU:
             if self._factorise(damping=mu):
@@ -91,7 +94,7 @@ class Trainer:
         # Where rounding in β JᵀJ swamps α, take the nearest H that is positive definite.
         jitter = 0.0
         while not self._factorise(damping=jitter):
-            rounding = np.finfo(float).eps * self.beta * self.problem.curvature.diagonal().max()
+            rounding = np.finfo(float).eps * self.beta * self.problem.gram.diagonal()[:-1].max()
             jitter = max(10 * jitter, rounding)
         log_determinant = 2 * np.log(self._diagonal).sum()
         linalg.invert_triangle(self._factor)
@@ -110,7 +113,7 @@ class Trainer:
 
     def _factorise(self, damping: float) -> bool:
         """Put the Cholesky factor of H + damping I into `_factor`, if there is one."""
-        np.multiply(self.problem.curvature, self.beta, out=self._factor)
+        np.multiply(self.problem.gram, self.beta, out=self._scaled_gram)
         self._diagonal += self.alpha * self._regularised + damping
         return linalg.cholesky(self._factor)
 
