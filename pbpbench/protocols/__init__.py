@@ -1,5 +1,8 @@
 """The experiments: each one's runs, how a run is scored, and its tables and claims."""
 
+from pbpbench.protocols.alpha_delve import AlphaDelve
+from pbpbench.protocols.alpha_sine import AlphaSine
+from pbpbench.protocols.alpha_surface import AlphaSurface
 from pbpbench.protocols.base import Protocol
 from pbpbench.protocols.classification import Classification
 from pbpbench.protocols.combined import Combined
@@ -16,6 +19,9 @@ PROTOCOLS: dict[str, Protocol] = {
         MiniBatch(),
         Combined(),
         Classification(),
+        AlphaSine(),
+        AlphaSurface(),
+        AlphaDelve(),
         Leaderboard(),
     )
 }

@@ -94,17 +94,18 @@ def _judge_gl_epochs(results: Results) -> Finding:
 
 
 def _judge_patience(results: Results) -> Finding:
-    """Usually: it has the highest mean on most data sets."""
-    leads, parts = 0, []
+    """Usually: on most data sets it is significantly ahead of the best other method."""
+    ahead, behind, parts = 0, 0, []
     for dataset, rows in results.summary.groupby("dataset", sort=False):
         rival = rows.set_index("method")["log_likelihood"].drop("patience").idxmax()
         test = compare(
             results.runs, dataset, "log_likelihood", "patience", rival, overlap=STANDARD_OVERLAP
         )
-        leads += test.difference > 0
+        ahead += test.significant and test.difference > 0
+        behind += test.significant and test.difference < 0
         parts.append(f"{dataset} {test.difference:+.3f} ({rival}, {show_p(test.p_value)})")
     return Finding(
-        Verdict.REPRODUCED if leads > len(parts) / 2 else Verdict.DIFFERS,
-        f"It has the highest mean log-likelihood on {leads} of {len(parts)} sets. "
-        f"Against the best other method: {'; '.join(parts)}.",
+        Verdict.REPRODUCED if ahead > len(parts) / 2 else Verdict.DIFFERS,
+        f"In log-likelihood, it is significantly ahead of the best other method on {ahead} of "
+        f"{len(parts)} sets, and behind on {behind}: {'; '.join(parts)}.",
     )

@@ -1,6 +1,7 @@
 """The leaderboard's tables: beside published figures, further scores, ranks and paired tests."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -77,21 +78,25 @@ class _MarkedMethod(Column):
 
 def _beside_published(results: Results, ours: pd.DataFrame) -> Table:
     caption = "Test scores, best log-likelihood first; ours are mean ± standard error."
-    columns = [DATASET, METHOD, RUNS, RMSE, LOG_LIKELIHOOD]
+    alone = Table(
+        "leaderboard", "Leaderboard", caption, ours, [DATASET, METHOD, RUNS, RMSE, LOG_LIKELIHOOD]
+    )
     published = published_for(results)
-    if len(published):
-        marks = {source: f"[{i}]" for i, source in enumerate(published["source"].unique(), 1)}
-        measured = ours.assign(spread="se", splits="standard", source=MEASURED, reference=MEASURED)
-        theirs = published.assign(reference=published["source"].map(marks))
-        ours = _best_first(pd.concat([measured, theirs], ignore_index=True))
-        ours = ours.astype({"runs": "Int64", "planned": "Int64"})
-        caption += (
-            " Rows with a numbered source are published figures, not run here; their ± is a "
-            "standard error (se), a standard deviation (sd) or unstated. † marks those not known "
-            "to come from the standard splits, so that the comparison is only indicative. "
-            + " ".join(f"{mark} {source}." for source, mark in marks.items())
-        )
-        columns = [
+    if published.empty:
+        return alone
+
+    marks = {source: f"[{i}]" for i, source in enumerate(published["source"].unique(), 1)}
+    measured = ours.assign(spread="se", splits="standard", source=MEASURED, reference=MEASURED)
+    theirs = published.assign(reference=published["source"].map(marks))
+    rows = _best_first(pd.concat([measured, theirs], ignore_index=True))
+    return replace(
+        alone,
+        caption=f"{caption} Rows with a numbered source are published figures, not run here; their "
+        "± is a standard error (se), a standard deviation (sd) or unstated. † marks those not "
+        "known to come from the standard splits, so that the comparison is only indicative. "
+        + " ".join(f"{mark} {source}." for source, mark in marks.items()),
+        data=rows.astype({"runs": "Int64", "planned": "Int64"}),
+        columns=[
             DATASET,
             _MarkedMethod("method", "Method"),
             RUNS,
@@ -99,8 +104,9 @@ def _beside_published(results: Results, ours: pd.DataFrame) -> Table:
             Column("spread", "±"),
             Column("splits", "Splits"),
             Column("reference", "Source"),
-        ]
-    return Table("leaderboard", "Leaderboard", caption, ours, columns)
+        ],
+        quoted_rows=set(rows.index[rows["source"] != MEASURED]),
+    )
 
 
 def _ranks(results: Results) -> Table:

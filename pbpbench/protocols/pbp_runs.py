@@ -103,4 +103,4 @@ def run_regressor(run: Run, split: Split, *, timed: bool) -> tuple[Any, Outcome]
     }
     arrays = {"y": split.y_test, "mean": mean, "std": std}
     curves = {f"history_{name}": curve for name, curve in model.history_.items()}
-    return model, Outcome(scores | training, arrays | curves)
+    return model, Outcome({**scores, **training}, arrays | curves)

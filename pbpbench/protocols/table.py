@@ -1,7 +1,7 @@
 """A table of results: numbers for programs, and how to show them to people."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +38,8 @@ class Table:
     """What the other formats show. A column that is absent or empty is left out."""
     appendix: bool = False
     """Too long to read through: it is not printed, and the page folds it away."""
+    quoted_rows: Collection[int] = ()
+    """The positions of rows that hold other people's figures, which the page sets apart."""
 
     def shown_columns(self) -> list[Column]:
         return [

@@ -31,7 +31,8 @@ def caveats(results: Results) -> str:
     """The stamp, and the data sets that could not be had."""
     if not results.missing:
         return stamp(results)
-    return f"{stamp(results)} Not run, as the data could not be had: {listed(results.missing)}.".strip()
+    missing = f"Not run, as the data could not be had: {listed(results.missing)}."
+    return f"{stamp(results)} {missing}".strip()
 
 
 def gaps(results: Results) -> list[str]:

@@ -11,6 +11,9 @@ import matplotlib.style
 from pbpbench.atomic import atomic_file
 from pbpbench.report.caveats import stamp
 from pbpbench.report.figures import (
+    alpha_delve,
+    alpha_sine,
+    alpha_surface,
     classification,
     combined,
     early_stopping,
@@ -25,6 +28,9 @@ FIGURES: dict[str, Sequence[Plot]] = {
     "mini-batch": mini_batch.FIGURES,
     "combined": combined.FIGURES,
     "classification": classification.FIGURES,
+    "alpha-sine": alpha_sine.FIGURES,
+    "alpha-surface": alpha_surface.FIGURES,
+    "alpha-delve": alpha_delve.FIGURES,
     "leaderboard": leaderboard.FIGURES,
 }
 

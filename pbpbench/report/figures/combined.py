@@ -27,10 +27,10 @@ def _draw(results: Results) -> Figure | None:
             if row["oversubscribed"]:
                 style["markerfacecolor"] = "white"
                 label += f"\n({CROWDED})"
-            point = row["speed_up"], row["log_likelihood"]
+            x, y = row["speed_up"], row["log_likelihood"]
             errors = {"xerr": row["speed_up_se"], "yerr": row["log_likelihood_se"]}
             ax.errorbar(
-                *point, **errors, **style, linestyle="", markersize=6, elinewidth=0.8, label=label
+                x, y, **errors, **style, linestyle="", markersize=6, elinewidth=0.8, label=label
             )
         if results.datasets[dataset].in_catalogue:
             ax.axvline(11, color=GREY, linestyle="--", linewidth=0.8, label="The paper's 11×")

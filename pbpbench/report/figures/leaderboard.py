@@ -65,8 +65,14 @@ def _calibration(results: Results) -> Figure:
         ax.plot([0, 100], [0, 100], color=GREY, linestyle="--", linewidth=0.8, label="Calibrated")
         for (name, method), covered in curves.iterrows():
             if name == dataset:
-                style = styles[method] | {"markersize": 3, "markevery": 2, "linewidth": 0.9}
-                ax.plot(100 * LEVELS, 100 * covered.to_numpy(), **style)
+                ax.plot(
+                    100 * LEVELS,
+                    100 * covered.to_numpy(),
+                    ms=3,
+                    markevery=2,
+                    lw=0.9,
+                    **styles[method],
+                )
         ax.set(title=literal(dataset), xlim=(0, 100), ylim=(0, 102))
     figure.supxlabel("Level of the central interval (%)")
     figure.supylabel("Test rows inside it (%)")

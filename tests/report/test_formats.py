@@ -1,0 +1,49 @@
+import re
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pbpbench.protocols.table import Column, Table, show_number
+from pbpbench.report.formats import as_latex, as_markdown, as_text, escape_latex
+
+
+def one_row(name):
+    data = pd.DataFrame({"name": [name], "score": [-2.5], "score_se": [0.126], "empty": [None]})
+    columns = [Column("name", "Name"), Column("score", "Score", 2), Column("empty", "Empty")]
+    return Table("t", "Title", "", data, columns)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        ((2.9876, None, 0.181), "2.99 ± 0.18"),
+        ((0.00031234, None, 0.000012), "0.000312 ± 0.000012"),
+        ((1234.5, None, float("nan")), "1234"),
+        ((-0.0001, 2), "0.00"),
+        ((0.0,), "0.00"),
+        ((-5e17, 3), "-5.00e+17"),
+        ((float("inf"),), "inf"),
+    ],
+)
+def test_numbers(arguments, text):
+    assert show_number(*arguments) == text
+
+
+def test_each_format_shows_the_error_and_drops_an_empty_column():
+    assert "Name         Score\n----  ------------\na     -2.50 ± 0.13" in as_text(one_row("a"), "")
+    assert "| Name | Score |\n| --- | ---: |\n| a | -2.50 ± 0.13 |" in as_markdown(one_row("a"), "")
+    assert r"a & $-$2.50 $\pm$ 0.13 \\" in as_latex(one_row("a"), "")
+
+
+def test_latex_commands_stay_text():
+    assert escape_latex(r"\input{a_b}$5%") == r"\textbackslash{}input\{a\_b\}\$5\%"
+
+
+@given(st.text("a1-$<>_=&|\\{}[]*`%#\n\x1b"))
+def test_no_name_changes_a_tables_shape(name):
+    for render, separator in [(as_markdown, "|"), (as_latex, "&"), (as_text, "\x1b")]:
+        plain, hostile = (re.sub(r"\\.", "", render(one_row(text), text)) for text in ("a", name))
+        for mark in (separator, "\n"):
+            assert hostile.count(mark) == plain.count(mark)
