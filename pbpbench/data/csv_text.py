@@ -4,12 +4,17 @@ Text is marked as spreadsheets mark it, with a leading apostrophe, wherever it w
 run as a formula or be read back as a number, a truth value or a missing value.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from pbpbench.atomic import atomic_file
+
+# Before 3.1, pandas could be off in the last bit unless asked; since then it warns when asked.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 
 _MARK = "'"
 _RISKY_STARTS = ("=", "+", "-", "@", _MARK)
@@ -28,16 +33,16 @@ def read_csv(path: Path) -> pd.DataFrame:
     frame = pd.read_csv(
         path,
         encoding="utf-8",
-        float_precision="round_trip",
         keep_default_na=False,
         na_values=[""],
         skip_blank_lines=False,
         low_memory=False,
+        **EXACT_FLOATS,
     )
     return _map_text(frame, _unmark)
 
 
-def _map_text(frame: pd.DataFrame, change: Any) -> pd.DataFrame:
+def _map_text(frame: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame:
     frame = frame.rename(columns=change)
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):

@@ -75,9 +75,10 @@ _ENCODERS: dict[str, Any] = {"one-hot": one_hot, "morgan": _morgan}
 def _read_frame(path: Path, format: str, **options: Any) -> "pd.DataFrame":
     import pandas as pd
 
+    from pbpbench.data.csv_text import EXACT_FLOATS
+
     if format == "text":
-        # The default parser can be a bit off, and two spellings of one number must agree.
-        frame = pd.read_csv(path, float_precision="round_trip", **options)
+        frame = pd.read_csv(path, **EXACT_FLOATS, **options)
     elif format == "excel":
         frame = pd.read_excel(path, engine="calamine", **options)
         frame = frame.dropna(how="all").dropna(how="all", axis="columns")

@@ -26,9 +26,12 @@ from pbpbench.data.tables.table import (
 from pbpbench.errors import DataError, UsageError
 
 _DRESSED_NUMBER = re.compile(
-    r"[-+]?[$€£¥] ?[-+]?\d[\d.,]*|[-+]?\d[\d., ]* ?[%$€£¥]|[-+]?\d+[.,]\d+ ?[^\W\d]\S*|[-+]?\d+ [^\W\d]{1,3}"
+    r"""[-+]? (?: [$€£¥] \s? [-+]? \d[\d.,]*       # $1,200
+                | \d[\d.,\s]* [%$€£¥]              # 12 %
+                | \d+[.,]\d+ \s? [^\W\d]\S*        # 1.5kg
+                | \d+ \s [^\W\d]{1,3} )            # 12 kg""",
+    re.VERBOSE,
 )
-"""An amount with its currency, its per cent sign or its unit."""
 
 _LABEL_WORDS = {"none", "-", "."}
 """Missing among numbers, but likelier to be a category among words."""
@@ -205,7 +208,7 @@ def _labels(column: Column, table: Table) -> NDArray[np.object_]:
     spelling = {cell: "" if _is_missing_label(cell) else tidy(cell) for cell in set(column.cells)}
     seen: dict[str, str] = {}
     for label in sorted(set(spelling.values())):
-        if (twin := seen.setdefault(label.casefold().rstrip("."), label)) not in (label, ""):
+        if (twin := seen.setdefault(name_key(label).rstrip("."), label)) not in (label, ""):
             table.notes.append(f"In {column}, {shown(twin)} and {shown(label)} count as different.")
             break
     return np.array([spelling[cell] for cell in column.cells], dtype=object)

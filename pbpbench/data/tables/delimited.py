@@ -60,14 +60,15 @@ def _rows(text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
     try:
         for cells in reader:
             cells = list(map(str.strip, cells))
-            if (
-                strict
-                and reader.line_num > number
-                and any(separator in c and "\n" in c for c in cells)
-            ):
+            if strict and reader.line_num > number and _swallows_rows(cells, separator):
                 raise csv.Error("a quoted cell runs on over other rows")
             if any(cells):
                 yield Row(number, cells)
             number = reader.line_num + 1
     except csv.Error as error:
         raise DataError(f"row {number}: {error}. Is a quotation mark left open?") from error
+
+
+def _swallows_rows(cells: list[str], separator: str) -> bool:
+    """A line break in a cell is fine, unless a whole row's separators come with it."""
+    return any("\n" in cell and cell.count(separator) >= max(len(cells) - 1, 1) for cell in cells)

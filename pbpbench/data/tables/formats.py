@@ -17,7 +17,8 @@ from pbpbench.data.tables.table import MAX_BYTES, Column, Row, Table, check_size
 from pbpbench.errors import DataError
 
 _GZIP, _XLSX, _XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251", "gb18030"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+"""A table has too few words to tell more apart. Another code page garbles names, not numbers."""
 _XML_OVERHEAD = 5
 """How many times longer a sheet's XML may be than the longest text file."""
 
@@ -54,7 +55,7 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _decode(content: bytes) -> str:
-    best = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    best = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, language_threshold=2).best()
     # Fixed-width exports pad with NUL, and DOS programs end a file with Ctrl-Z.
     text = str(best).replace("\0", "").rstrip("\x1a") if best is not None else None
     if text is None or re.search(r"[\x01-\x08]", text[:10_000]):
@@ -84,7 +85,7 @@ def _workbook_rows(content: bytes) -> tuple[list[Row], list[str]]:
     check_size(sheet.end[0] + 1, sheet.end[1] + 1)
     values = sheet.to_python(skip_empty_area=False)
     rows = [Row(number, list(map(_as_text, row))) for number, row in enumerate(values, 1)]
-    note = f"Read the sheet {shown(sheet.name)}, the first of {len(names)} that is not empty."
+    note = f"Of the workbook's {len(names)} sheets, read only {shown(sheet.name)}."
     return rows, [note] if len(names) > 1 else []
 
 

@@ -52,7 +52,7 @@ def check_size(n_rows: int, n_columns: int, what: str = "it has") -> None:
         raise DataError(f"{what} {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
     if n_rows * n_columns > MAX_CELLS:
         raise DataError(
-            f"{what} {n_rows:,} rows of {n_columns:,} columns, and the limit is {MAX_CELLS:,} cells."
+            f"{what} {n_rows:,} rows of {n_columns:,} columns; the limit is {MAX_CELLS:,} cells."
         )
 
 
@@ -63,7 +63,7 @@ def tidy(text: str) -> str:
 
 def name_key(name: str) -> str:
     """Equal for two spellings of one name."""
-    return tidy(name).casefold()
+    return unicodedata.normalize("NFKC", tidy(name)).casefold()
 
 
 def shown(text: str) -> str:
