@@ -79,7 +79,7 @@ class Combined(Protocol):
                 "Combined methods",
                 "Mean ± standard error over the repeats. The baseline is plain PBP for a fixed "
                 "number of epochs; the others stop by GL and learn from mini-batches. A speed-up "
-                "is the baseline's wall time over the method's, within a repeat.",
+                "is the baseline's mean wall time over the method's.",
                 combined_rows(results),
                 [
                     DATASET,

@@ -38,6 +38,7 @@ ENGINES = {"compiled": "speed_up", "NumPy": "numpy_speed_up"}
 
 # The NumPy engine would take days over the whole protocol, so only a sample of it is timed.
 NUMPY_BATCHES = 48
+NUMPY_ROWS = 512
 NUMPY_SECONDS = 0.08
 
 
@@ -75,8 +76,8 @@ class MiniBatch(Protocol):
             Table(
                 "mini-batch",
                 "Mini-batches",
-                "Mean ± standard error over the repeats. A speed-up is size 1's wall time over "
-                "this size's, within a repeat. The compiled engine is timed over whole fits, and "
+                "Mean ± standard error over the repeats. A speed-up is size 1's mean wall "
+                "time over this size's. The compiled engine is timed over whole fits, and "
                 "gives the test scores; the NumPy engine is timed on a few batches from the "
                 "fitted posterior. A batch that would overshoot ends early, so an update can have "
                 "fewer rows than the size.",
@@ -125,7 +126,7 @@ def batch_rows(results: Results) -> pd.DataFrame:
 
 def _numpy_seconds_per_row(model: Any, split: Split) -> float:
     """Spends the fitted `model`. From its posterior, batches are as full as in most of a fit."""
-    rows = NUMPY_BATCHES * model.batch_size
+    rows = min(NUMPY_BATCHES * model.batch_size, NUMPY_ROWS)
     X, y = split.X_train[:rows], split.y_train[:rows]
     model.set_params(engine="numpy", dtype="float64")
     passes: list[float] = []

@@ -60,16 +60,20 @@ def by_repeat(runs: pd.DataFrame, dataset: str, score: str) -> pd.DataFrame:
 
 
 def speed_ups(runs: pd.DataFrame, seconds: str, reference: str, name: str) -> pd.DataFrame:
-    """By data set and method: the reference's time over the method's, as `name` and `name`_se.
+    """By data set and method: the reference's mean time over the method's, as `name`.
 
-    The ratio is taken within each repeat, which cancels slow drift in the machine's speed.
+    Only repeats that both have count. A mean of their ratios would turn noise into speed; the
+    ratio of means does not, and its standard error, `name`_se, is that of the delta method.
     """
-    pair = ["dataset", "repeat"]
-    base = runs.loc[runs["method"] == reference, [*pair, seconds]]
-    both = runs.merge(base, on=pair, how="left", suffixes=("", "_reference"))
-    ratios = both[f"{seconds}_reference"] / both[seconds]
-    groups = ratios.groupby([both["dataset"], both["method"]])
-    return pd.DataFrame({name: groups.mean(), f"{name}_se": groups.sem()}).reset_index()
+    rows = []
+    for dataset in runs["dataset"].unique():
+        times = by_repeat(runs, dataset, seconds)
+        for method in times:
+            pairs = times.reindex(columns=[reference, method]).dropna()
+            before, after = pairs.iloc[:, 0], pairs.iloc[:, 1]
+            ratio = before.mean() / after.mean()
+            rows.append((dataset, method, ratio, (before - ratio * after).sem() / after.mean()))
+    return pd.DataFrame(rows, columns=["dataset", "method", name, f"{name}_se"])
 
 
 def show_p(p_value: float) -> str:

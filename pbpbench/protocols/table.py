@@ -15,7 +15,7 @@ class Column:
     key: str
     heading: str
     decimals: int | None = None
-    """None gives three significant digits."""
+    """None gives three significant digits, or four if the error would show as zero."""
 
     def show(self, row: Mapping[Any, Any]) -> str:
         value = row[self.key]
@@ -60,7 +60,9 @@ def show_number(value: float, decimals: int | None = None, error: float | None =
     if not size < 1e6 or (decimals is None and 0 < size < 1e-5):
         form = ".2e"
     elif decimals is None:
-        form = f".{max(0, 2 - math.floor(math.log10(size or 1)))}f"
+        places = max(0, 2 - math.floor(math.log10(size or 1)))
+        hides_error = 0 < numbers[-1] < 0.5 * 10.0**-places
+        form = f".{places + hides_error}f"
     else:
         form = f".{decimals}f"
     return " ± ".join(format(number, f"z{form}") for number in numbers)

@@ -7,7 +7,7 @@ from pbpbench.runner.results import Results
 
 def stamp(results: Results) -> str:
     """Why the numbers are not the protocol's own, in a line; empty if they are."""
-    protocol, summary = PROTOCOLS[results.protocol], results.summary
+    protocol = PROTOCOLS[results.protocol]
     reasons = []
     if results.quick:
         reasons.append("Quick run: a check of the software, not a result.")
@@ -15,16 +15,22 @@ def stamp(results: Results) -> str:
         changes = ", ".join(f"{key}={value}" for key, value in results.overrides.items())
         usual = "paper's" if protocol.paper else "standard"
         reasons.append(f"Not the {usual} settings: {changes}.")
-    done, planned = summary[["runs", "planned"]].sum()
+    done, planned = results.summary[["runs", "planned"]].sum()
     if done < planned:
         reasons.append(f"Partial: {done} of {planned} runs.")
-    elif not results.quick and any(
-        count < protocol.usual_repeats(dataset)
-        for dataset, count in zip(summary["dataset"], summary["runs"], strict=True)
-        if protocol.is_paper_data(results, dataset)
-    ):
-        reasons.append("Partial: fewer repeats than the protocol's own.")
+    elif not results.quick and (short := _short_of_repeats(results)):
+        reasons.append("Partial: {} of the usual {} repeats.".format(*min(short)))
     return " ".join(reasons)
+
+
+def _short_of_repeats(results: Results) -> list[tuple[int, int]]:
+    """The repeats run and the usual number, wherever `--repeats` asked for fewer."""
+    protocol = PROTOCOLS[results.protocol]
+    return [
+        (count, protocol.usual_repeats(dataset))
+        for dataset, count in results.summary[["dataset", "runs"]].itertuples(index=False)
+        if protocol.is_paper_data(results, dataset) and count < protocol.usual_repeats(dataset)
+    ]
 
 
 def caveats(results: Results) -> str:

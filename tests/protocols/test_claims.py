@@ -54,7 +54,7 @@ def test_other_numbers_do_not():
         "Patience": "differs",
     }
     assert {words: finding(results, words).verdict for words in expected} == expected
-    assert "gl RMSE 4.68 ± 0.00 (paper 3.68)" in finding(results, "boston").evidence
+    assert "gl RMSE 4.680 ± 0.000 (paper 3.68)" in finding(results, "boston").evidence
 
 
 @pytest.mark.parametrize(

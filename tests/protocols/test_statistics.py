@@ -45,7 +45,7 @@ def test_methods_are_paired_by_repeat():
     assert compare(RUNS, "d", "seconds", "a", "absent", overlap=0).pairs == 0
 
 
-def test_speed_ups_are_taken_within_a_repeat():
+def test_speed_ups_are_ratios_of_mean_times_over_shared_repeats():
     rows = speed_ups(RUNS, "seconds", "a", "gain").set_index("method")
-    assert rows.loc["b", ["gain", "gain_se"]].tolist() == pytest.approx([5, 1])
+    assert rows.loc["b", ["gain", "gain_se"]].tolist() == pytest.approx([38 / 7, (20 / 7) / 3.5])
     assert speed_ups(RUNS, "seconds", "absent", "gain")["gain"].isna().all()

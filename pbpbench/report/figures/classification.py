@@ -66,7 +66,7 @@ def _bars(ax: Axes, results: Results, score: str) -> None:
             ax.annotate(
                 f"{mean:.3f}",
                 (x, mean + error),
-                (0, 2),
+                (0, 4.5),
                 textcoords="offset points",
                 ha="center",
                 fontsize=5.5,
@@ -84,7 +84,7 @@ def _bars(ax: Axes, results: Results, score: str) -> None:
             )
     ax.set_xticks(range(len(datasets)), [literal(name, 22) for name in datasets])
     ax.set_xlim(-0.5, len(datasets) - 0.5)
-    ax.margins(y=0.1)
+    ax.margins(y=0.14)
     ax.grid(visible=False, axis="x")
 
 
@@ -102,7 +102,7 @@ FIGURES = (
         partial(
             _draw,
             {
-                "log_loss": "Log loss (nats a row)",
+                "log_loss": "Log loss (nats per row)",
                 "brier": "Brier score",
                 "calibration_error": "Calibration error",
             },

@@ -36,9 +36,7 @@ def _draw(results: Results) -> Figure | None:
             ax.axvline(11, color=GREY, linestyle="--", linewidth=0.8, label="The paper's 11×")
         cores = here["cores"].min()
         ax.set_title(f"{literal(dataset)}, on {cores:g} core{'s' * int(cores > 1)}")
-        ax.set(
-            xlabel="Speed-up over the baseline (times)", ylabel="Test log-likelihood (nats a row)"
-        )
+        ax.set(xlabel="Speed-up over the baseline (times)", ylabel="Test log-likelihood (nats)")
         ax.set_xlim(left=0)
     shared_legend(figure, axes, columns=3)
     return figure

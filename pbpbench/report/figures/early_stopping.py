@@ -40,6 +40,7 @@ def _draw(score: str, results: Results) -> Figure:
         top.set_title(RULES.get(rule, "Baseline"))
         bottom.set_xlabel("Epochs trained")
     log_x(grid[0, 0])
+    figure.align_ylabels()
     shared_legend(figure, list(grid.flat))
     return figure
 
@@ -58,7 +59,7 @@ FIGURES = (
     Plot(
         "pbp-figure1",
         "Figure 1: early stopping",
-        "Each run's epochs against its test log-likelihood (nats a row; higher is better), for "
+        "Each run's epochs against its test log-likelihood (nats per row; higher is better), for "
         "each data set and rule. Orange circles are the baseline, green triangles the rule, and "
         "lines mark their medians.",
         partial(_draw, "log_likelihood"),

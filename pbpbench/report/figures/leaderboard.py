@@ -51,7 +51,7 @@ def _score_against_time(results: Results) -> Figure:
         ax.margins(0.1)
         log_x(ax)
     figure.supxlabel("Training time (CPU seconds)")
-    figure.supylabel("Test log-likelihood (nats a row)")
+    figure.supylabel("Test log-likelihood (nats)")
     shared_legend(figure, axes)
     return figure
 

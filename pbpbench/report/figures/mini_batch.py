@@ -36,7 +36,7 @@ def _draw(results: Results) -> Figure | None:
         ax.set_title(literal(dataset))
         log_x(ax)
     figure.supxlabel("Speed-up over batch size 1 (times)")
-    figure.supylabel("Test log-likelihood (nats a row)")
+    figure.supylabel("Test log-likelihood (nats)")
     shared_legend(figure, axes)
     return figure
 

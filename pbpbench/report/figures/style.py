@@ -60,7 +60,9 @@ def panels(
     """A figure of `count` panels, each `height` inches high, with room for a legend."""
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    figure = new_figure(rows * height + 0.6, width or (WIDTH if columns > 1 else 0.7 * WIDTH))
+    figure = new_figure(
+        max(rows * height, 2.5) + 0.6, width or (WIDTH if columns > 1 else 0.7 * WIDTH)
+    )
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
