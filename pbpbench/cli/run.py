@@ -145,7 +145,6 @@ def run(
             try:
                 tallies.append(session.run(order))
             except KeyboardInterrupt:
-                session.close()
                 _write_tables(out, order.experiment.name)
                 raise
             if tallies[-1].planned_runs:

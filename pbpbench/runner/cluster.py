@@ -2,9 +2,11 @@
 
 import logging
 import threading
+import time
 import uuid
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pbpbench import __version__
@@ -19,7 +21,8 @@ from pbpbench.runner.worker import Failed, Result
 
 _CONNECT_SECONDS = 10
 _RELEASE = f"pbpbench {__version__} with algorithms {ALGORITHM_VERSIONS}"
-_this_thread = threading.local()
+_processes: dict[int, tuple[str, WorkerProcess]] = {}
+"""On a worker: each thread's process, and the command that it serves."""
 
 
 class ClusterPool:
@@ -62,6 +65,15 @@ class ClusterPool:
             yield job, result
 
     def close(self) -> None:
+        # Dask cannot stop a running task, so end its process. The cluster may be gone already.
+        with suppress(Exception):
+            if self._client.status == "running":
+                self._client.run(
+                    _end_processes,
+                    self._command,
+                    on_error="ignore",
+                    callback_timeout=_CONNECT_SECONDS,
+                )
         self._client.close()
 
     def _submit(self, jobs: Sequence[Job], datasets: Mapping[str, Dataset]) -> dict[Any, Job]:
@@ -73,6 +85,8 @@ class ClusterPool:
                 name: self._client.submit(_hold, datasets[name], pure=False)
                 for name in dict.fromkeys(job.run.dataset for job in jobs)
             }
+        # In order, and behind those of earlier commands, so that processes are rarely replaced.
+        first = time.time_ns() // 1000
         return {
             self._client.submit(
                 _run_job,
@@ -81,9 +95,9 @@ class ClusterPool:
                 self._command,
                 _RELEASE,
                 pure=False,
-                priority=-index,
+                priority=-place,
             ): job
-            for index, job in enumerate(jobs)
+            for place, job in enumerate(jobs, first)
         }
 
 
@@ -95,9 +109,18 @@ def _run_job(job: Job, dataset: Dataset, command: str, release: str) -> Result:
     """Run a job in this Dask thread's own process, so that a crash cannot take the worker down."""
     if release != _RELEASE:
         return Failed(f"the worker has {_RELEASE}, and this machine {release}")
-    if getattr(_this_thread, "command", None) != command:
+    thread = threading.get_ident()
+    owner, process = _processes.get(thread, (None, None))
+    if process is None or owner != command:
         # The process of an earlier command may have imported an earlier version of a user's code.
-        if hasattr(_this_thread, "process"):
-            _this_thread.process.close()
-        _this_thread.process, _this_thread.command = WorkerProcess(), command
-    return _this_thread.process.run(job, dataset)
+        if process:
+            process.close()
+        process = WorkerProcess()
+        _processes[thread] = command, process
+    return process.run(job, dataset)
+
+
+def _end_processes(command: str) -> None:
+    for owner, process in list(_processes.values()):
+        if owner == command:
+            process.close()

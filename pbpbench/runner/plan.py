@@ -31,7 +31,7 @@ class Plan:
     manifest: Manifest
     """Of these jobs alone."""
     jobs: Sequence[Job]
-    """By data set, so that a worker holds one at a time; then by repeat, to interleave methods."""
+    """By data set and then by repeat, so that methods are interleaved."""
     datasets: Mapping[str, Dataset]
 
 

@@ -38,20 +38,19 @@ class WorkerProcess:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
-        self._held: tuple[str, str] | None = None
+        self._held: set[str] = set()
         self._closed = False
         self._lock = threading.RLock()
 
     def run(self, job: Job, dataset: Dataset) -> Result:
         process = self._start()
         assert process.stdin and process.stdout
-        wanted = (dataset.name, dataset.digest)
+        label = f"{dataset.name} {dataset.digest}"
+        new_datasets = {} if label in self._held else {label: dataset}
+        self._held.add(label)
         try:
-            pickle.dump((job, wanted != self._held), process.stdin)
-            if wanted != self._held:
-                # Protocol 5 streams the arrays from and into their own memory, with no copy.
-                pickle.dump(dataset, process.stdin, protocol=5)
-                self._held = wanted
+            # Protocol 5 streams arrays from and into their own memory, with no copy.
+            pickle.dump((job, label, new_datasets), process.stdin, protocol=5)
             process.stdin.flush()
             return pickle.load(process.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
@@ -83,7 +82,7 @@ class WorkerProcess:
     def _stop(self) -> None:
         """End the process, and those that its models started."""
         with self._lock:
-            process, self._process, self._held = self._process, None, None
+            process, self._process, self._held = self._process, None, set()
             if process is None:
                 return
             if sys.platform != "win32":

@@ -40,7 +40,7 @@ Result = Finished | Failed
 
 
 def serve(parent: int) -> None:
-    """Answer jobs until the input ends. A data set comes before the jobs that use it."""
+    """Answer jobs until the input ends. A data set comes with the first job that uses it."""
     _die_with(parent)
     jobs, results = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # What a model prints or reads must not touch the two channels.
@@ -49,12 +49,11 @@ def serve(parent: int) -> None:
     os.dup2(2, 1)
     if sys.platform != "win32":  # A forked child that kept the channel open would hide our death.
         os.register_at_fork(after_in_child=lambda: os.dup2(nothing, results.fileno()))
+    datasets: dict[str, Dataset] = {}
     while jobs.peek(1):
-        job, has_dataset = pickle.load(jobs)
-        if has_dataset:
-            dataset = None  # Free the last one first.
-            dataset = pickle.load(jobs)
-        pickle.dump(attempt(job, dataset), results, protocol=5)
+        job, label, new_datasets = pickle.load(jobs)
+        datasets |= new_datasets
+        pickle.dump(attempt(job, datasets[label]), results, protocol=5)
         sys.stdout.flush()
         results.flush()
 

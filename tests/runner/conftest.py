@@ -1,0 +1,30 @@
+import shlex
+
+import pytest
+from click.testing import CliRunner
+
+from pbpbench.cli import main
+from pbpbench.runner import process, worker
+from tests.runner import toys
+
+
+@pytest.fixture
+def spawning(tmp_path, monkeypatch):
+    """Runs a command line on the toy protocols in an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+    toys.install(monkeypatch.setattr)
+
+    def invoke(command, status=0):
+        result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return invoke
+
+
+@pytest.fixture
+def pbpbench(spawning, monkeypatch):
+    """The same with no worker processes, for the tests that are not about them."""
+    monkeypatch.setattr(process.WorkerProcess, "run", staticmethod(worker.attempt))
+    monkeypatch.setattr("pbpbench.runner.session.count_cores", lambda: 1)
+    return spawning

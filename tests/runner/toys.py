@@ -1,0 +1,148 @@
+"""Small experiments for the runner's tests. They log each run to `ran.log` in the current folder,
+and misbehave as `faults.json` there says."""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_info
+
+from pbpbench.data import Dataset
+from pbpbench.errors import UsageError
+from pbpbench.runner.experiment import Experiment, Outcome, Scope
+from pbpbench.runner.user_models import is_user_model, make_user_model
+
+ROOT = Path(__file__).parents[2]
+
+
+class Arriving(Dataset):
+    """Logs each process that it is sent to."""
+
+    def __setstate__(self, state):
+        self.__dict__.update(state)
+        log("arrivals.log", [self.name, os.getpid()])
+
+
+class Toy(Experiment):
+    name = "toy"
+    description = "Noisy averages."
+    full = Scope(("a", "b"), ("mean", "median"), 3, {"noise": 1.0, "draws": 4, "kind": "plain"})
+    quick = Scope(("a",), ("mean", "median"), 1, {"noise": 1.0, "draws": 2, "kind": "plain"})
+    takes_datasets = False
+    takes_user_models = True
+
+    def make_dataset(self, name):
+        y = np.random.default_rng(ord(name)).normal(size=30)
+        return Arriving(name, np.arange(30.0)[:, None], y, "regression", ("x",), "y")
+
+    def check_settings(self, settings):
+        if settings["draws"] < 1:
+            raise UsageError("draws must be at least 1")
+
+    def run_settings(self, dataset, method, settings):
+        return {} if is_user_model(method) else settings
+
+    def execute(self, run, dataset):
+        start = time.time()
+        misbehave(run)
+        if is_user_model(run.method):
+            draws = make_user_model(run).fit(dataset.X, dataset.y).predict(dataset.X[:2])
+        else:
+            noise = np.random.default_rng(run.seed).normal(size=run.settings["draws"])
+            draws = getattr(np, run.method)(dataset.y) + run.settings["noise"] * noise
+        threads = max((pool["num_threads"] for pool in threadpool_info()), default=1)
+        place = {"dataset": run.dataset, "method": run.method, "repeat": run.repeat}
+        process = {"pid": os.getpid(), "threads": threads, "start": start, "end": time.time()}
+        log("ran.log", place | process)
+        return Outcome(
+            {"score": np.mean(draws), "draws": len(draws), "why": "=1"}, {"draws": draws}
+        )
+
+    def export(self, finished):
+        rows = [
+            (run.dataset, run.method, run.repeat, outcome.arrays["draws"][0])
+            for run, outcome in finished
+        ]
+        return {"first": pd.DataFrame(rows, columns=["dataset", "method", "repeat", "draw"])}
+
+
+class Timed(Toy):
+    name = "timed"
+    timed = True
+
+
+class Tables(Toy):
+    name = "tables"
+    full = quick = Scope(("energy",), ("mean",), 2, {"noise": 1.0, "draws": 4, "width": 3})
+    takes_datasets = True
+    takes_user_models = False
+
+
+def misbehave(run):
+    faults = json.loads(Path("faults.json").read_text()) if Path("faults.json").exists() else {}
+    fault = faults.get(f"{run.dataset} {run.method} {run.repeat}")
+    if fault == "raise":
+        raise ArithmeticError("told to")
+    if fault == "warn":
+        warnings.warn("told to", UserWarning, stacklevel=1)
+    if fault == "print":
+        print("chatter")
+    if fault == "die":
+        os.kill(os.getpid(), 9)
+    if fault == "hang":
+        log("hanging.log", os.getpid())
+        ctypes.PyDLL(None).sleep(120)  # Holds the GIL, as compiled code may.
+
+
+def log(name, value):
+    with Path(name).open("a") as file:
+        file.write(json.dumps(value) + "\n")
+
+
+def take_log(name="ran.log"):
+    """The entries since the last call."""
+    path = Path(name)
+    lines = path.read_text().splitlines() if path.exists() else []
+    path.unlink(missing_ok=True)
+    return [json.loads(line) for line in lines]
+
+
+def set_faults(faults):
+    Path("faults.json").write_text(json.dumps(faults))
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+
+
+def install(set_attribute=setattr):
+    """Put the toys in the place of the real protocols, tables and figures."""
+    from pbpbench import protocols
+    from pbpbench.cli import run
+
+    toys = {toy.name: toy for toy in (Toy(), Timed(), Tables())}
+    set_attribute(protocols, "PROTOCOLS", toys)
+    set_attribute(protocols, "PAPER_PROTOCOLS", ("toy", "tables"))
+    set_attribute(run, "_write_tables", lambda out, protocol: "")
+
+
+def start_program(command):
+    """Start `pbpbench COMMAND`, with the toys, as a shell would."""
+    program = "from tests.runner import toys; from pbpbench.cli import main; toys.install(); main()"
+    return subprocess.Popen(
+        [sys.executable, "-c", program, *command.split()],
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+    )
