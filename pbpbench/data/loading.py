@@ -35,6 +35,8 @@ def load_dataset(
         from pbpbench.data.tables import load_openml
 
         return load_openml(name_or_path, column, task, offline=is_offline(offline))
+    if str(name_or_path).startswith(("http://", "https://")):
+        raise UsageError(f"{name_or_path} is an address. Download the table and give its path.")
     if not isinstance(name_or_path, str) or _is_path(name_or_path):
         from pbpbench.data.tables import load_table
 

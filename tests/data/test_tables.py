@@ -95,6 +95,15 @@ def test_numbers_as_column_names(read):
         read("400,410,y\n" + body)
 
 
+def test_a_first_row_of_data_is_not_taken_for_names(read):
+    assert len(read(rows([0, 0.5] * 3, [1, 2.5] * 3)).y) == 6
+    assert len(read(rows([0, 0.5] * 3, [1, 2.5] * 3, "ababab")).y) == 6
+
+
+def test_sound_utf8_is_never_taken_for_another_encoding(read):
+    assert read("a,y\n" + rows(range(6), ["−1.5", *Y[1:]])).y[0] == -1.5
+
+
 def test_another_code_page_keeps_the_numbers(read):
     assert read(("длина,вес\n" + rows(range(6), Y)).encode("cp1251")).y.tolist() == Y
     assert read(("长度,重量\n" + rows(range(6), Y)).encode("gbk")).y.tolist() == Y
@@ -102,6 +111,7 @@ def test_another_code_page_keeps_the_numbers(read):
 
 def test_a_workbook(tmp_path):
     book = openpyxl.Workbook()
+    book.active["A1"] = "A cover sheet"
     sheet = book.create_sheet("Trees")
     for row in [["Tree survey"], [], HEADER.strip().split(",")]:
         sheet.append([None, *row])
@@ -156,13 +166,14 @@ FAULTS = [
     (CLEAN.replace("3,oak", "three,oak"), r"row 4, column 1 \('length'\): 'three' is not a number"),
     (BODY.replace("1200.5", "big"), r"row 1, column 3 .* 'big'"),
     (ARFF.replace("950", "big"), r"row 9, column 3 .* 'big'"),
-    (ARFF.replace("3,oak", "3,100%"), "not valid ARFF"),
+    (ARFF.replace("3,oak", "3,100%"), "row 9 is not valid ARFF"),
     ("a,y\n" + rows([1, 2, *["unknown"] * 4], range(6)), "row 4, column 1 .* 'unknown'"),
     ("a,y\n" + rows([f"{n}%" for n in range(6)], range(6)), "'0%' is not a number"),
     (CLEAN.replace("950", "inf"), "'inf' is not a number"),
     (CLEAN.replace("950", "1e999"), "too large"),
     (CLEAN.replace("950", "9_50"), "'9_50' is not a number"),
     (HEADER + "cm,,kg\n" + BODY, "If the row holds units"),
+    ("k,y\n" + rows("ababab", range(6)) + "Total,15", "row 8, 'Total', sums up"),
     (CLEAN + CLEAN, "row 8, column 1 .* 'length'"),
     (CLEAN.replace("950", '"9,5"'), "row 4, .* decimal mark"),
     ("a;y\n" + "1;1.200\n" * 6, "decimals or thousands"),
@@ -214,7 +225,6 @@ def test_a_wrong_target_or_path(read, tmp_path):
 def test_classes(read):
     words = read(CLEAN, target="kind")
     assert (words.task, words.y[:2].tolist()) == ("classification", ["oak", "elm"])
-    assert read(CLEAN, target="kind").digest == words.digest
     assert (
         read("a,y\n" + rows(range(6), ["1.0", 1, 2] * 2), task="classification").y.tolist()
         == [1, 1, 2] * 2

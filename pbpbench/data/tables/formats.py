@@ -1,5 +1,6 @@
 """From a file to a table of text cells. The format is told by the content, not by the name."""
 
+import codecs
 import gzip
 import io
 import re
@@ -9,16 +10,23 @@ from pathlib import Path
 from typing import Any
 
 import arff
-from charset_normalizer import from_bytes
 
+from pbpbench.data.splits import MIN_ROWS
 from pbpbench.data.tables.delimited import split_rows
 from pbpbench.data.tables.layout import find_table
-from pbpbench.data.tables.table import MAX_BYTES, Column, Row, Table, check_size, shown, tidy
+from pbpbench.data.tables.table import (
+    MAX_BYTES,
+    Column,
+    Row,
+    Table,
+    check_size,
+    name_key,
+    shown,
+    tidy,
+)
 from pbpbench.errors import DataError
 
 _GZIP, _XLSX, _XLS = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-"""A table has too few words to tell more apart. Another code page garbles names, not numbers."""
 _XML_OVERHEAD = 5
 """How many times longer a sheet's XML may be than the longest text file."""
 
@@ -27,7 +35,7 @@ def read_table(path: Path, target: str | None) -> Table:
     """The table in the file. `target` helps to tell a header from data."""
     content = _read_bytes(path)
     if content.startswith((_XLSX, _XLS)):
-        rows, notes = _workbook_rows(content)
+        rows, notes = _workbook_rows(content, target)
         table = find_table(rows, target)
         table.notes[:0] = notes
         return table
@@ -55,18 +63,23 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _decode(content: bytes) -> str:
-    best = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100, language_threshold=2).best()
+    # Statistical detectors misread tables, which have too few words: even sound UTF-8 ones.
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", errors="backslashreplace")
     # Fixed-width exports pad with NUL, and DOS programs end a file with Ctrl-Z.
-    text = str(best).replace("\0", "").rstrip("\x1a") if best is not None else None
-    if text is None or re.search(r"[\x01-\x08]", text[:10_000]):
+    text = text.replace("\0", "").rstrip("\x1a")
+    if re.search(r"[\x01-\x08]", text[:10_000]):
         raise DataError("it is not text, ARFF or a workbook. Save the table as CSV in UTF-8.")
     if re.match(r"(?i)\s*(<!doctype|<html|<\?xml|[\[{]\s*[\[{\"])", text):
         raise DataError("it holds HTML, XML or JSON, not a table. Save the table as CSV.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _workbook_rows(content: bytes) -> tuple[list[Row], list[str]]:
-    """The rows of the first visible sheet that has any."""
+def _workbook_rows(content: bytes, target: str | None) -> tuple[list[Row], list[str]]:
+    """The rows of the first visible sheet that looks like the table."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -74,7 +87,8 @@ def _workbook_rows(content: bytes) -> tuple[list[Row], list[str]]:
             _check_extent(content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        sheet = next((s for s in map(book.get_sheet_by_name, names) if s.end), None)
+        sheets = (sheet for sheet in map(book.get_sheet_by_name, names) if sheet.end)
+        sheet = max(sheets, key=lambda sheet: _promise(sheet, target), default=None)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise DataError(
             f"it cannot be read as a workbook ({error}). It may be damaged, have a password, "
@@ -87,6 +101,12 @@ def _workbook_rows(content: bytes) -> tuple[list[Row], list[str]]:
     rows = [Row(number, list(map(_as_text, row))) for number, row in enumerate(values, 1)]
     note = f"Of the workbook's {len(names)} sheets, read only {shown(sheet.name)}."
     return rows, [note] if len(names) > 1 else []
+
+
+def _promise(sheet: Any, target: str | None) -> tuple[bool, bool]:
+    """Whether the sheet is large enough to be more than a cover, and whether it has the target."""
+    top = (name_key(str(cell)) for row in sheet.to_python(nrows=20) for cell in row)
+    return sheet.height >= MIN_ROWS and sheet.width > 1, bool(target and name_key(target) in top)
 
 
 def _check_extent(content: bytes) -> None:
@@ -132,8 +152,12 @@ def _arff_table(text: str) -> Table:
     try:
         parsed = arff.load(lines)
     except (arff.ArffException, ValueError) as error:
-        reason = str(error) if "%" not in getattr(error, "message", "").replace("%d", "") else ""
-        raise DataError(f"it is not valid ARFF. {reason or type(error).__name__}") from error
+        line = getattr(error, "line", -1)
+        raise DataError(
+            f"row {line} is not valid ARFF ({type(error).__name__}): {shown(lines[line - 1])}."
+            if line > 0
+            else f"it is not valid ARFF ({type(error).__name__})."
+        ) from error
     columns = [
         Column(tidy(name), at + 1, [_as_text(row[at]) for row in parsed["data"]], kind != "STRING")
         for at, (name, kind) in enumerate(parsed["attributes"])

@@ -1,7 +1,7 @@
 """Finding the header and the data among a file's rows."""
 
 from collections import Counter
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from statistics import mode
 
 from pbpbench.data.tables.numbers import is_missing, is_number
@@ -9,6 +9,7 @@ from pbpbench.data.tables.table import Column, Row, Table, counted, name_key, sh
 from pbpbench.errors import DataError
 
 _SAMPLE_ROWS = 200
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 def find_table(rows: list[Row], target: str | None) -> Table:
@@ -20,12 +21,15 @@ def find_table(rows: list[Row], target: str | None) -> Table:
     body = rows[start:]
     if not body:
         raise DataError("it has no rows of data.")
+    _refuse_summary(body)
     table = Table(_columns(header, body), [row.number for row in body])
     if above := [row for row in rows[:start] if row is not header]:
         title = shown(" ".join(filter(None, above[0].cells)))
         table.notes.append(f"Skipped {counted(len(above), 'row')} above the table, from {title}.")
     if header is None:
         table.notes.append("Found no header, so the columns are named x1, x2 and so on.")
+    elif any(map(is_number, header.cells)):
+        table.notes.append(f"Took row {header.number} for the header, though it holds numbers.")
     return table
 
 
@@ -52,7 +56,9 @@ class _Sample:
         """The header, if any, and the index of the first row of data."""
         header, start = None, 0
         for index, row in enumerate(self.rows):
-            adjoins_header = header and index == start and row.number == header.number + 1
+            adjoins_header = (
+                header is not None and index == start and row.number == header.number + 1
+            )
             if self._is_header(row) and not adjoins_header:
                 header, start = row, index + 1
             elif adjoins_header or not self._is_title(row):
@@ -74,36 +80,46 @@ class _Sample:
     def _is_header(self, row: Row) -> bool:
         if not self._spans_table(row):
             return False
-        cells = list(zip(row.cells, self.values, self.numeric, strict=False))
-        words = [cell for cell, _, numeric in cells if numeric and _is_word(cell)]
-        numbers = [cell for cell, _, numeric in cells if numeric and is_number(cell)]
-        if self.target and name_key(self.target) in map(name_key, filter(_is_word, row.cells)):
+        if self._has_target(row):
             return True
-        # pandas names columns 0, 1, 2 where it was given no names.
-        if len(numbers) > 1 and numbers == [str(n) for n in range(len(numbers))]:
-            has_fractions = any(
-                not cell.isdigit() for row in self.rows[1:2] for cell in row.cells[:2]
-            )
-            return row is self.rows[0] and bool(words or has_fractions or len(numbers) > 4)
-        recurs = any(seen[cell] > 1 for cell, seen, numeric in cells if not numeric)
-        return not numbers and (
-            len(words) > 1 or (not recurs and bool(words or not any(self.numeric)))
-        )
+        numbers, words, recurs = self._evidence(row)
+        if numbers:
+            # pandas names columns 0, 1, 2 where it was given no names.
+            counts_up = numbers == [str(n) for n in range(len(numbers))]
+            return counts_up and not recurs and len(numbers) + len(words) > 2
+        # One word in a column of numbers is a stray if the rest of its row looks like data.
+        return len(words) > 1 or (not recurs and bool(words or not any(self.numeric)))
 
     def _is_title(self, row: Row) -> bool:
         """Words that do not fill the table's width, in a place where data would have none."""
         if self._spans_table(row) or not _is_word(next(filter(None, row.cells))):
             return False
-        cells = list(zip(row.cells, self.values, self.numeric, strict=False))
-        misplaced = any(numeric and _is_word(cell) for cell, _, numeric in cells)
-        familiar = any(
-            seen[cell] > 1 or (numeric and is_number(cell)) for cell, seen, numeric in cells
-        )
-        return misplaced or not familiar
+        numbers, words, recurs = self._evidence(row)
+        return bool(words) or not (numbers or recurs)
+
+    def _evidence(self, row: Row) -> tuple[list[str], list[str], bool]:
+        """The row's numbers and words in numeric columns, and whether another cell recurs."""
+        amounts = list(compress(row.cells, self.numeric))
+        cells = zip(row.cells, self.values, self.numeric, strict=False)
+        recurs = any(seen[cell] > 1 for cell, seen, numeric in cells if not numeric)
+        return list(filter(is_number, amounts)), list(filter(_is_word, amounts)), recurs
+
+    def _has_target(self, row: Row) -> bool:
+        positions = map(str, range(1, self.length + 1))
+        if not self.target or self.target in positions:
+            return False
+        return name_key(self.target) in map(name_key, row.cells)
 
     def _spans_table(self, row: Row) -> bool:
         fits = len(row.cells) >= self.reach and _reach(row) <= self.length
         return fits and 2 * sum(map(bool, row.cells)) > self.n_used
+
+
+def _refuse_summary(body: list[Row]) -> None:
+    """A last row of totals would pass for one more row of data."""
+    label = body[-1].cells[0]
+    if name_key(label).rstrip(":") in _SUMMARIES and all(r.cells[0] != label for r in body[:-1]):
+        raise DataError(f"row {body[-1].number}, {shown(label)}, sums up the others. Delete it.")
 
 
 def _columns(header: Row | None, body: list[Row]) -> list[Column]:
