@@ -20,7 +20,7 @@ from pbpbench.protocols.base import Protocol
 from pbpbench.protocols.claims import Claim, Finding, listed
 from pbpbench.protocols.scores import gaussian_log_density, regression_scores
 from pbpbench.protocols.statistics import SIGNIFICANCE, show_p
-from pbpbench.protocols.table import DATASET, RUNS, Column, Table
+from pbpbench.protocols.table import DATASET, RUNS, Column, Table, p_value_column
 from pbpbench.runner.experiment import Outcome, Run, Scope, Settings
 from pbpbench.runner.results import Results
 
@@ -112,6 +112,7 @@ def _spread_table(results: Results) -> Table:
         "units.",
         rows[["dataset", "score", "method", "runs", *headings]].assign(quick=results.quick),
         [DATASET, Column("score", "Score"), RULE, RUNS, *map(Column, headings, headings.values())],
+        appendix=True,
     )
 
 
@@ -127,7 +128,7 @@ def _paired_table(results: Results) -> Table:
         rows.append(row)
     columns = [DATASET, Column("pairs", "Pairs", 0)]
     for score, name in SCORES.items():
-        columns += [Column(score, name[0].upper() + name[1:]), Column(f"{score}_p", "p", 3)]
+        columns += [Column(score, name[0].upper() + name[1:]), p_value_column(f"{score}_p")]
     return Table(
         "alpha-delve-tests",
         "The em rule minus the common rule",

@@ -108,9 +108,9 @@ class AlphaSine(Protocol):
             Table(
                 "alpha-sine",
                 "Collapse rates on the sine",
-                "Made-up data; each run has its own noise and starting weights. A fit has collapsed "
-                f"if its output's standard deviation is under {COLLAPSED_SPREAD:.0%} of the true "
-                f"function's, and is good if its RMSE to that function is under {GOOD_RMSE}. Shares "
+                "Made-up data; each run has its own noise and starting weights. A fit has "
+                f"collapsed if its output's standard deviation is under {COLLAPSED_SPREAD:.0%} of "
+                f"the true function's, and is good if its RMSE to it is under {GOOD_RMSE}. Shares "
                 "are ± their standard error. Each setting changes one thing in the first. The "
                 "paper shows one run and gives no rates.",
                 with_medians(rows, results.runs, medians),

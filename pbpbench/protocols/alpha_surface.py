@@ -140,5 +140,5 @@ def _judge_cycles(results: Results) -> Finding:
         f"Over {test.pairs} seeds em took {means['em']:.1f} cycles and the common rule "
         f"{means['common']:.1f} ({show_p(test.p_value)}); the medians are {medians['em']:g} and "
         f"{medians['common']:g}. The paper's one run took {PAPER_CYCLES['em']} and "
-        f"{PAPER_CYCLES['common']}. Our function is the only one of four tried that showed a saving.",
+        f"{PAPER_CYCLES['common']}. Of four functions tried, ours was the kindest to the paper.",
     )

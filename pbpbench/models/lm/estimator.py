@@ -22,6 +22,7 @@ from pbpbench.models.lm.training import Trainer
 from pbpbench.models.saving import SavableEstimator, State
 from pbpbench.models.scaling import Scaling
 
+_LARGE = 100
 _STARTS = {"gaussian": Network.gaussian_weights, "nguyen-widrow": Network.nguyen_widrow_weights}
 _REMEDIES = {
     "common": 'Use alpha_update="em", or delay the updates with update_from=10.',
@@ -38,8 +39,8 @@ class BayesianLMRegressor(RegressorMixin, SavableEstimator):
     hidden_layer_sizes : sequence of int
         The units of each hidden layer. With none, the model is Bayesian linear regression.
     alpha_update : "em" or "common"
-        The rule for the weights' precision α. "common" is that of MATLAB's trainbr, and can
-        collapse to a constant on few rows.
+        The rule for the weights' precision α. "common", which Poland found in MATLAB's toolbox,
+        can collapse to a constant on few rows.
     max_cycles : int
         A cycle is one step of the weights, then one update of α and β.
     update_from : int
@@ -138,8 +139,16 @@ class BayesianLMRegressor(RegressorMixin, SavableEstimator):
         log_scale = len(targets) * float(np.log(y_scaling.scale))
         self.log_evidence_ = fit.evidence.log_evidence - log_scale
         self.history_ = fit.history | {"log_evidence": fit.history["log_evidence"] - log_scale}
-        if np.ptp(targets) > 0 and (trouble := self._trouble()):
-            warnings.warn(trouble, ConvergenceWarning, stacklevel=2)
+        if fit.stop_reason == "collapsed" and np.ptp(targets) > 0:
+            _warn(
+                f"The network collapsed to a constant in cycle {self.n_cycles_}: α grew without "
+                f"bound and drove the weights to zero. {_REMEDIES[self.alpha_update]}"
+            )
+        elif sizes and not self.scaling and max(abs(inputs).max(), abs(targets).max()) > _LARGE:
+            _warn(
+                f"The data has values beyond ±{_LARGE}, where tanh units under one α fit poorly. "
+                "Use scaling=True."
+            )
         return self
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
@@ -171,20 +180,6 @@ class BayesianLMRegressor(RegressorMixin, SavableEstimator):
         linalg.times_transposed_triangle(gradients.T, self._inverse_factor)
         return np.einsum("wr,wr->r", gradients, gradients)
 
-    def _trouble(self) -> str | None:
-        """Why the fit is about a constant, if it is, and what to do."""
-        if self.stop_reason_ == "collapsed":
-            return (
-                f"The network collapsed to a constant in cycle {self.n_cycles_}: α grew without "
-                f"bound and drove the weights to zero. {_REMEDIES[self.alpha_update]}"
-            )
-        if self.gamma_ < 1 and not self.scaling:
-            return (
-                f"The network learnt next to nothing (γ = {self.gamma_:.2g}), as happens when the "
-                "data is far from unit scale. Use scaling=True."
-            )
-        return None
-
     def _check_parameters(self) -> None:
         check_choice("alpha_update", self.alpha_update, ("em", "common"))
         check_choice("init", self.init, tuple(_STARTS))
@@ -214,6 +209,10 @@ class BayesianLMRegressor(RegressorMixin, SavableEstimator):
         n_weights = self._network.n_weights
         if (self.weights_.shape, self._inverse_factor.shape) != ((n_weights,), (n_weights,) * 2):
             raise ValueError("The saved arrays do not match the saved network.")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 def _max_beta(targets: Array) -> float:

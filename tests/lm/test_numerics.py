@@ -1,0 +1,151 @@
+"""The network, the algebra and the updates, each against an independent calculation."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from pbpbench.models.lm import least_squares, linalg
+from pbpbench.models.lm.evidence import COLLAPSED_ALPHA, Evidence
+from pbpbench.models.lm.least_squares import LeastSquares
+from pbpbench.models.lm.network import Network, input_block
+from pbpbench.models.lm.training import Trainer
+
+seeds = st.integers(0, 2**31)
+networks = st.builds(
+    Network, st.integers(1, 4), st.lists(st.integers(1, 4), max_size=3).map(tuple), st.booleans()
+)
+
+
+def plain_outputs(network, weights, X):
+    """The documented layout of the weights, read one unit at a time."""
+    remaining = iter(weights)
+
+    def unit(inputs):
+        return sum(next(remaining) * column for column in inputs.T) + next(remaining)
+
+    signal = X
+    for size in network.hidden_sizes:
+        signal = np.tanh(np.column_stack([unit(signal) for _ in range(size)]))
+    outputs = unit(np.hstack([signal, X]) if network.shortcuts and network.hidden_sizes else signal)
+    assert not list(remaining)
+    return outputs
+
+
+def finite_differences(network, weights, X, step=1e-6):
+    columns = [
+        plain_outputs(network, weights + nudge, X) - plain_outputs(network, weights - nudge, X)
+        for nudge in step * np.eye(len(weights))
+    ]
+    return np.column_stack(columns) / (2 * step)
+
+
+def problem(network, rows, seed):
+    random = np.random.default_rng(seed)
+    X, y = random.normal(size=(rows, network.n_inputs)), random.normal(size=rows)
+    return X, y, random.normal(0, 0.5, network.n_weights)
+
+
+@given(networks, st.integers(1, 20), seeds)
+def test_outputs_and_jacobian_match_finite_differences(network, rows, seed):
+    X, _, weights = problem(network, rows, seed)
+    layers, jacobian = network.layers(weights), np.full((network.n_weights, rows), np.nan)
+    outputs, signals = network.forward(layers, input_block(X))
+    network.jacobian(layers, signals, out=network.layers(jacobian))
+    np.testing.assert_allclose(outputs, plain_outputs(network, weights, X), atol=1e-12)
+    np.testing.assert_allclose(jacobian.T, finite_differences(network, weights, X), atol=1e-7)
+
+
+@pytest.mark.parametrize("kept_activations", [0, 20_000, 2**22])
+def test_blocks_add_up_to_the_whole_gram(monkeypatch, kept_activations):
+    monkeypatch.setattr(least_squares, "_KEPT_ACTIVATIONS", kept_activations)
+    network = Network(4, (6, 3), shortcuts=True)
+    X, y, weights = problem(network, 2 * network.block_rows + 1, seed=0)
+    squares = LeastSquares(network, X, y)
+    squares.evaluate(2 * weights)  # Nothing of an earlier point may linger.
+    squares.expand()
+    sse = squares.evaluate(weights)
+    squares.expand()
+    residuals = plain_outputs(network, weights, X) - y
+    whole = np.column_stack([finite_differences(network, weights, X), residuals])
+    assert sse == pytest.approx(residuals @ residuals / 2)
+    np.testing.assert_allclose(squares.gram, np.tril(whole.T @ whole), atol=1e-5)
+
+
+@pytest.mark.parametrize("size", [1, 2, 81, 333])
+def test_algebra_matches_numpy(size):
+    random = np.random.default_rng(size)
+    root, vector = random.normal(size=(size, 2 * size)), random.normal(size=size)
+    matrix = root @ root.T
+    factor = np.asfortranarray(np.tril(matrix))
+    assert linalg.cholesky(factor)
+    np.testing.assert_allclose(matrix @ linalg.solve(factor, vector), vector, atol=1e-10)
+    linalg.invert_triangle(factor)
+    np.testing.assert_allclose(factor.T @ factor, np.linalg.inv(matrix), atol=1e-10)
+    assert not linalg.cholesky(np.asfortranarray(-matrix))
+
+
+@pytest.mark.parametrize("matrix", [np.eye(3), np.eye(3, dtype=np.float32, order="F")])
+def test_blas_is_never_handed_another_layout(matrix):
+    with pytest.raises(TypeError, match="Fortran order"):
+        linalg.cholesky(matrix)
+
+
+@given(networks, st.booleans(), seeds)
+def test_a_step_is_the_damped_newton_step(network, free_bias, seed):
+    X, y, weights = problem(network, 15, seed)
+    trainer = Trainer(LeastSquares(network, X, y), weights, free_output_bias=free_bias)
+    trainer.alpha, trainer.beta = 0.7, 3.0
+    assert trainer.step() > 0
+    J, residuals = finite_differences(network, weights, X), plain_outputs(network, weights, X) - y
+    decay = np.append(np.full(len(weights) - 1, 0.7), 0.0 if free_bias else 0.7)
+    damped = 3.0 * J.T @ J + np.diag(decay + 10 * trainer.mu)
+    expected = weights - np.linalg.solve(damped, 3.0 * J.T @ residuals + decay * weights)
+    np.testing.assert_allclose(trainer.weights, expected, atol=1e-5)
+
+
+def test_at_the_optimum_the_weights_and_the_damping_are_kept():
+    network = Network(2, (3,))
+    X, _, _ = problem(network, 9, seed=0)
+    zeros = np.zeros(network.n_weights)
+    trainer = Trainer(LeastSquares(network, X, np.zeros(9)), zeros, free_output_bias=False)
+    assert (trainer.step(), trainer.mu, trainer.weights.any()) == (0.0, 0.005, False)
+
+
+def test_duplicate_columns_raise_the_damping_and_training_goes_on():
+    x = np.random.default_rng(0).normal(size=(50, 1))
+    squares = LeastSquares(Network(8, ()), np.tile(x, 8), 2 * x[:, 0])
+    trainer = Trainer(squares, np.zeros(9), free_output_bias=False)
+    trainer.alpha, trainer.beta, trainer.mu = 1e-12, 1e10, 1e-15  # H is singular to rounding.
+    assert trainer.step() > 0.99
+    assert trainer.mu > 1e-15
+    assert np.isfinite(trainer.measure().log_evidence)
+
+
+@given(networks, st.floats(-3, 4), st.floats(-2, 4), st.booleans(), seeds)
+def test_both_rules_move_alpha_the_same_way_and_em_less(network, log_a, log_b, free_bias, seed):
+    X, y, weights = problem(network, 12, seed)
+    trainer = Trainer(LeastSquares(network, X, y), weights, free_output_bias=free_bias)
+    trainer.alpha, trainer.beta = 10**log_a, 10**log_b
+    evidence = trainer.measure()
+    common, em = (evidence.next_alpha(rule) - trainer.alpha for rule in ("common", "em"))
+    assume(abs(common) > 1e-9 * trainer.alpha)
+    assert 0 < em / common < 1
+
+
+def test_updates_stay_positive_and_finite_at_the_edges():
+    def evidence(**changes):
+        usual = {"alpha": 1.0, "beta": 4.0, "sse": 0.5, "ssw": 1.0, "trace": 10.0}
+        return Evidence(**usual | changes, log_determinant=0, n_rows=10, n_weights=20, n_free=0)
+
+    assert evidence().next_beta(1e10) == pytest.approx(10 / (1 + 10 / 4))  # γ = N
+    assert evidence(trace=15.0, sse=0.0).next_beta(1e10) == 1e10
+    assert evidence(ssw=0.0).next_alpha("common") == COLLAPSED_ALPHA
+    assert evidence(trace=20.000001).next_alpha("common") == COLLAPSED_ALPHA  # γ rounds below 0
+
+
+def test_nguyen_widrow_units_have_the_prescribed_length_and_spread():
+    network = Network(2, (9,))
+    hidden, _ = network.layers(network.nguyen_widrow_weights(0.1, np.random.RandomState(0)))
+    np.testing.assert_allclose(np.hypot(hidden[:, 0], hidden[:, 1]), 0.7 * 3)
+    np.testing.assert_allclose(abs(hidden[:, 2]), abs(np.linspace(-2.1, 2.1, 9)), atol=1e-12)
