@@ -54,8 +54,8 @@ def refine_prior(
     """
     for w in range(len(positions)):
         at = positions[w]
-        precision = 1.0 / weights[at + lanes] - sites[w, 0]
-        shift = float(weights[at]) / weights[at + lanes] - sites[w, 1]
+        whole = 1.0 / weights[at + lanes]
+        precision, shift = whole - sites[w, 0], weights[at] * whole - sites[w, 1]
         cavity_a, cavity_b = a - sites[w, 2], b - sites[w, 3]
         if not (precision > 1e-6 and cavity_a > 1 and cavity_b > 0):
             continue

@@ -1,0 +1,53 @@
+# Each target makes the virtual environment that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+OUT ?= results
+BIN := $(VENV)/bin
+PBPBENCH := $(BIN)/pbpbench
+
+.PHONY: quickstart reproduce leaderboard test lint smoke bench
+
+quickstart: $(VENV)/.with-offline
+	$(PBPBENCH) run early-stopping --skip-missing --out $(OUT)
+	$(PBPBENCH) plot early-stopping --out $(OUT)
+	$(PBPBENCH) report --out $(OUT)
+
+reproduce: announce-reproduce $(VENV)/.with-offline $(VENV)/.with-chem
+	$(PBPBENCH) run all --skip-missing --out $(OUT)
+	$(PBPBENCH) plot --out $(OUT)
+	$(PBPBENCH) report --out $(OUT)
+
+.PHONY: announce-reproduce
+announce-reproduce:
+	@echo "This takes about 30 minutes on 2 cores, and some 3 hours more where Year can be downloaded."
+	@echo "Two protocols are timed, so leave the machine idle. Interrupt it at will: it resumes."
+
+leaderboard: $(VENV)/.with-offline
+	$(PBPBENCH) run leaderboard --skip-missing --out $(OUT)
+	$(PBPBENCH) plot leaderboard --out $(OUT)
+
+test: $(VENV)/.with-dev
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: $(VENV)/.with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+smoke: $(VENV)/.with-offline
+	rm -rf build/smoke
+	$(PBPBENCH) run all leaderboard --quick --offline --out build/smoke
+	$(PBPBENCH) plot --out build/smoke
+	$(PBPBENCH) report --out build/smoke
+
+# PEER is the path of the PBP authors' C program as a shared library; PARTS picks benchmarks.
+bench: $(VENV)/.with-offline
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks $(PARTS) $(if $(PEER),--peer "$(PEER)")
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

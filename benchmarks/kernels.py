@@ -1,0 +1,122 @@
+"""Time per row of an epoch: our engines, the authors' C program, batches and workers."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+from benchmarks.peak import peak_flops
+from benchmarks.peer import PeerNetwork
+from benchmarks.shapes import SHAPES, label, made_up
+from benchmarks.timing import best_seconds, print_table
+from pbpbench.models import Array
+from pbpbench.models.pbp.compiled.engine import CompiledEngine
+from pbpbench.models.pbp.likelihoods import GAUSSIAN
+from pbpbench.models.pbp.posterior import Posterior
+from pbpbench.models.pbp.twin import NumpyEngine
+
+DTYPES = ("float64", "float32")
+ROWS = 4000
+WORKER_ROWS = 32_000
+TWIN_ROWS = 100
+
+Shape = tuple[int, ...]
+
+
+def main(peer: Path | None) -> None:
+    times = {shape: _epoch_times(shape, peer) for shape in SHAPES}
+    names = [*(["C"] if peer else []), *DTYPES, "NumPy"]
+    print_table(
+        f"Microseconds a row at batch size 1, over an epoch of {ROWS} rows and its refinement",
+        ["shape", *names],
+        [[label(shape), *(f"{t[name]:.3g}" for name in names)] for shape, t in times.items()],
+    )
+    if peer:
+        _print_ratios("Speed-up over the C program", times, {d: ("C", d) for d in DTYPES})
+
+    peaks = {dtype: peak_flops(dtype) for dtype in DTYPES}
+    print_table(
+        "Share of the core's measured peak, "
+        + " and ".join(f"{peak / 1e9:.0f} GFLOP/s in {dtype}" for dtype, peak in peaks.items()),
+        ["shape", *DTYPES],
+        [
+            [label(shape), *(f"{_flops(shape) * 1e6 / t[d] / peaks[d]:.0%}" for d in DTYPES)]
+            for shape, t in times.items()
+        ],
+    )
+
+    batches = {f"{d}, batch {size}": (d, f"{d}/{size}") for d in DTYPES for size in (16, 64)}
+    _print_ratios("Speed-up over batch size 1", times, batches)
+    _print_ratios(
+        f"Speed-up of two workers over one, in float64, on {WORKER_ROWS} rows",
+        {shape: _worker_times(shape) for shape in SHAPES},
+        {f"batch {size}": (f"{size}/1", f"{size}/2") for size in (1, 16)},
+    )
+
+
+def _flops(shape: Shape) -> int:
+    """The formulas' arithmetic on real weights for one row: no guards, padding or ReLUs."""
+    first, *inner = ((inputs + 1) * units for inputs, units in pairwise((*shape, 1)))
+    return 10 * first + 25 * sum(inner)
+
+
+def _settled_engine(shape: Shape, dtype: str, X: Array, y: Array) -> CompiledEngine:
+    """Past the first epochs, in which batches end early."""
+    engine = CompiledEngine(
+        Posterior.initial((*shape, 1), np.random.default_rng(0)), GAUSSIAN, dtype
+    )
+    for _ in range(max(2, 64_000 // len(y))):
+        engine.learn(X, y, np.arange(len(y)), 16, 1)
+    return engine
+
+
+def _epoch(
+    engine: CompiledEngine, X: Array, y: Array, order: Array, size: int, workers: int
+) -> None:
+    engine.learn(X, y, order, size, workers)
+    engine.refine_prior()
+
+
+def _epoch_times(shape: Shape, peer: Path | None) -> dict[str, float]:
+    X, y = made_up(ROWS, shape[0])
+    order = np.random.default_rng(0).permutation(ROWS)
+    twin = NumpyEngine(Posterior.initial((*shape, 1), np.random.default_rng(0)), GAUSSIAN)
+    jobs: dict[str, Callable[[], object]] = {
+        "NumPy": partial(twin.learn, X, y, order[:TWIN_ROWS], 1, 1)
+    }
+    if peer:
+        jobs["C"] = partial(PeerNetwork(peer, (*shape, 1)).epoch, X, y, order)
+    for dtype in DTYPES:
+        inputs = X.astype(dtype)
+        for size in 1, 16, 64:
+            engine = _settled_engine(shape, dtype, inputs, y)
+            name = dtype if size == 1 else f"{dtype}/{size}"
+            jobs[name] = partial(_epoch, engine, inputs, y, order, size, 1)
+    seconds = best_seconds(jobs, rounds=10)
+    return {k: s * 1e6 / (TWIN_ROWS if k == "NumPy" else ROWS) for k, s in seconds.items()}
+
+
+def _worker_times(shape: Shape) -> dict[str, float]:
+    X, y = made_up(WORKER_ROWS, shape[0])
+    order = np.random.default_rng(0).permutation(WORKER_ROWS)
+    engine = _settled_engine(shape, "float64", X, y)
+    jobs = {
+        f"{size}/{workers}": partial(_epoch, engine, X, y, order, size, workers)
+        for size in (1, 16)
+        for workers in (1, 2)
+    }
+    return best_seconds(jobs, rounds=8)
+
+
+def _print_ratios(
+    title: str, times: dict[Shape, dict[str, float]], columns: dict[str, tuple[str, str]]
+) -> None:
+    rows = {
+        label(s): [t[slow] / t[fast] for slow, fast in columns.values()] for s, t in times.items()
+    }
+    rows["geometric mean"] = [geometric_mean(column) for column in zip(*rows.values(), strict=True)]
+    cells = [[name, *(f"{ratio:.3g}x" for ratio in ratios)] for name, ratios in rows.items()]
+    print_table(title, ["shape", *columns], cells)
