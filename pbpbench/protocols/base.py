@@ -71,7 +71,8 @@ class Protocol(Experiment):
             return Finding(Verdict.WITHHELD, reason + note)
 
         finding = claim.judge(_restricted(results, present, claim.methods))
-        if len(claim.datasets) > 1:
+        names_them = all(dataset in claim.statement + finding.evidence for dataset in present)
+        if absent or (self.takes_datasets and not names_them):
             note = f" Judged on {listed(present)}{' only' if absent else ''}.{note}"
         return replace(finding, evidence=finding.evidence + note)
 

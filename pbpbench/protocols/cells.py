@@ -20,16 +20,13 @@ class PaperTable:
     decimals: int
     lower_is_better: tuple[str, ...] = ()
 
-    def columns(self) -> list[Column]:
-        return [
-            column
-            for score in self.scores
-            for column in (
-                score,
-                Column(f"paper_{score.key}", "Paper", self.decimals),
-                Column(f"{score.key}_verdict", "Verdict"),
-            )
-        ]
+    def columns(self, *, verdicts: bool = True) -> list[Column]:
+        columns = []
+        for score in self.scores:
+            columns += [score, Column(f"paper_{score.key}", "Paper", self.decimals)]
+            if verdicts:
+                columns.append(Column(f"{score.key}_verdict", "Verdict"))
+        return columns
 
     def beside(self, protocol: Protocol, results: Results, *other_scores: str) -> pd.DataFrame:
         """Our means, with the paper's value and a verdict wherever they apply."""
@@ -70,7 +67,7 @@ class PaperTable:
             for score in self.scores:
                 method = f"{row['method']} " if len(rows) > 1 else ""
                 paper = f"{row[f'paper_{score.key}']:.{self.decimals}f}"
-                name = score.heading if score.heading[1].isupper() else score.heading.lower()
+                name = score.heading.lower() if score.heading[1].islower() else score.heading
                 text = f"{method}{name} {score.show(row)} (paper {paper})"
                 cells.setdefault(Verdict(row[f"{score.key}_verdict"]), []).append(text)
         count = len(cells.get(Verdict.REPRODUCED, []))

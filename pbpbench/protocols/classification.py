@@ -87,7 +87,7 @@ class Classification(Protocol):
         y_train, y_test = (np.searchsorted(classes, y) for y in (split.y_train, split.y_test))
         model = _make_model(run, len(y_train))
         if run.method in HEADS:
-            warm_up(model, split.X_train[:2], np.arange(2))
+            warm_up(model, split.X_train, y_train)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # The epochs are fixed on purpose.
             seconds = seconds_to_fit(model, split.X_train, y_train)
@@ -109,7 +109,7 @@ class Classification(Protocol):
                 "Test scores as mean ± standard error over the standard splits. Precision, recall "
                 "and F-score are macro averages. The paper's values are for its own head, pbp.",
                 beside,
-                [DATASET, METHOD, RUNS, *TABLE_2.columns()],
+                [DATASET, METHOD, RUNS, *TABLE_2.columns(verdicts=False)],
             ),
             Table(
                 "classification",
@@ -172,7 +172,7 @@ def _judge_accuracy(rival: str, level: bool, results: Results) -> Finding:
         tied if not test.significant else ahead if test.difference > 0 else Verdict.WORSE
         for test in tests.values()
     ]
-    each = ", ".join(f"{s} {t.difference:+.3f} ({show_p(t.p_value)})" for s, t in tests.items())
+    each = ", ".join(f"{s} {t.difference:+z.3f} ({show_p(t.p_value)})" for s, t in tests.items())
     return Finding(
         overall(verdicts),
         f"Significantly ahead on {verdicts.count(ahead)} of {len(tests)} sets, and behind on "
@@ -186,7 +186,7 @@ def _judge_log_loss(results: Results) -> Finding:
         rival = rows.set_index("method")["log_loss"].drop("pbp").idxmin()
         test = _test(results, dataset, "log_loss", rival)
         losses += test.significant and test.difference > 0
-        parts.append(f"{dataset} {test.difference:+.3f} ({rival}, {show_p(test.p_value)})")
+        parts.append(f"{dataset} {test.difference:+z.3f} ({rival}, {show_p(test.p_value)})")
     return Finding(
         Verdict.WORSE if losses else Verdict.REPRODUCED,
         "The paper gives no measure; ours is a log loss not significantly above that of the best "

@@ -76,7 +76,7 @@ class Combined(Protocol):
         return [
             Table(
                 "combined",
-                "Combined methods",
+                "Scores and speed of the combined methods",
                 "Mean ± standard error over the repeats. The baseline is plain PBP for a fixed "
                 "number of epochs; the others stop by GL and learn from mini-batches. A speed-up "
                 "is the baseline's mean wall time over the method's.",
@@ -127,9 +127,12 @@ def _judge_speed(results: Results) -> Finding:
         )
         parts.append(
             f"{dataset} {row['speed_up']:.1f}× after {row['epochs']:.0f} epochs on average, with "
-            f"log-likelihood {change.difference:+.3f} ({show_p(change.p_value)})"
+            f"log-likelihood {change.difference:+z.3f} ({show_p(change.p_value)})"
         )
     evidence = f"Against the baseline: {'; '.join(parts)}."
+    reasons = results.runs.query("method == 'workers-4'")["stop_reason"]
+    if unstopped := (reasons != "gl").sum():
+        evidence += f" GL never fired in {unstopped} of {len(reasons)} runs."
     if rows["oversubscribed"].any():
         evidence += f" There were {CROWDED}: four on {rows['cores'].min():g}."
     return Finding(Verdict.REPRODUCED if (rows["speed_up"] > 11).all() else Verdict.WORSE, evidence)

@@ -103,7 +103,7 @@ def _judge_patience(results: Results) -> Finding:
         )
         ahead += test.significant and test.difference > 0
         behind += test.significant and test.difference < 0
-        parts.append(f"{dataset} {test.difference:+.3f} ({rival}, {show_p(test.p_value)})")
+        parts.append(f"{dataset} {test.difference:+z.3f} ({rival}, {show_p(test.p_value)})")
     return Finding(
         Verdict.REPRODUCED if ahead > len(parts) / 2 else Verdict.DIFFERS,
         f"In log-likelihood, it is significantly ahead of the best other method on {ahead} of "

@@ -1,6 +1,7 @@
 """The standard UCI regression benchmark, for our models and anyone's."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
@@ -17,7 +18,6 @@ from pbpbench.protocols.estimators import own_log_density, predict_gaussian, see
 from pbpbench.protocols.leaderboard_tables import leaderboard_tables
 from pbpbench.protocols.pbp_runs import (
     PBP_SETTINGS,
-    WARM_UP_ROWS,
     check_pbp_settings,
     model_parameters,
     pbp_settings,
@@ -53,6 +53,7 @@ PBP_LAYERS = {"pbp": 1, "pbp-2": 2}
 METHODS = (*PBP_LAYERS, "lm", "bayesian-ridge", "committee")
 SETTINGS = PBP_SETTINGS | {"lm_units": 10, "lm_cycles": 500, "effort": 1.0}
 QUICK_SETTINGS = SETTINGS | {"epochs": 10, "lm_cycles": 20, "effort": 0.1}
+WARM_UP_ROWS = 100
 FEWER_REPEATS = {"protein": 5, "year": 1}
 COVERAGE_COLUMNS = [f"coverage_{100 * level:.0f}" for level in LEVELS]
 
@@ -130,15 +131,18 @@ class Leaderboard(Protocol):
 def _ready_model(run: Run, split: Split) -> Any:
     """The run's estimator: seeded, unfitted, and with our kernels already compiled."""
     model: Any
+    few_rows = split.X_train[:WARM_UP_ROWS], split.y_train[:WARM_UP_ROWS]
     if run.method in PBP_LAYERS:
         model = pbpbench.PBPRegressor(**model_parameters(run))
-        warm_up(model, split.X_train, split.y_train)
+        warm_up(model, *few_rows)
     elif run.method == "lm":
         model = pbpbench.BayesianLMRegressor(**model_parameters(run))
+        with warnings.catch_warnings(action="ignore"):
+            pbpbench.BayesianLMRegressor((1,), max_cycles=1).fit(*few_rows)
     elif run.method == "committee":
         model = pbpbench.CommitteeRegressor(**model_parameters(run))
-        small = pbpbench.CommitteeRegressor(effort=0.02, n_jobs=1, random_state=0)
-        small.fit(split.X_train[:WARM_UP_ROWS], split.y_train[:WARM_UP_ROWS])
+        with warnings.catch_warnings(action="ignore"):
+            pbpbench.CommitteeRegressor(effort=0.02, n_jobs=1, random_state=0).fit(*few_rows)
     elif run.method == "bayesian-ridge":
         model = _bayesian_ridge(float(split.y_train.var()))
     else:

@@ -79,7 +79,11 @@ class _MarkedMethod(Column):
 def _beside_published(results: Results, ours: pd.DataFrame) -> Table:
     caption = "Test scores, best log-likelihood first; ours are mean ± standard error."
     alone = Table(
-        "leaderboard", "Leaderboard", caption, ours, [DATASET, METHOD, RUNS, RMSE, LOG_LIKELIHOOD]
+        "leaderboard",
+        "Leaderboard: RMSE and log-likelihood",
+        caption,
+        ours,
+        [DATASET, METHOD, RUNS, RMSE, LOG_LIKELIHOOD],
     )
     published = published_for(results)
     if published.empty:

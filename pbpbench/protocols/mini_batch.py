@@ -75,7 +75,7 @@ class MiniBatch(Protocol):
         return [
             Table(
                 "mini-batch",
-                "Mini-batches",
+                "Scores and speed by batch size",
                 "Mean ± standard error over the repeats. A speed-up is size 1's mean wall "
                 "time over this size's. The compiled engine is timed over whole fits, and "
                 "gives the test scores; the NumPy engine is timed on a few batches from the "
@@ -156,7 +156,7 @@ def _judge_cost(results: Results) -> Finding:
         for dataset in results.datasets
     }
     losses = sum(test.significant and test.difference < 0 for test in tests.values())
-    each = ", ".join(f"{s} {t.difference:+.3f} ({show_p(t.p_value)})" for s, t in tests.items())
+    each = ", ".join(f"{s} {t.difference:+z.3f} ({show_p(t.p_value)})" for s, t in tests.items())
     return Finding(
         Verdict.REPRODUCED if losses else Verdict.BETTER,
         f"Size 64 is significantly below size 1 on {losses} of {len(tests)} sets: {each}.",

@@ -20,7 +20,6 @@ STOPPING_SETTINGS = {
     "window": 10,
     "validation_fraction": 0.1,
 }
-WARM_UP_ROWS = 200
 
 
 def hidden_units(dataset: Dataset, settings: Settings) -> int:
@@ -71,10 +70,13 @@ def model_parameters(run: Run) -> dict[str, Any]:
 
 
 def warm_up(model: Any, X: Array, y: Array) -> None:
-    """Fit a copy of a PBP model on a few rows, so that no compilation or loading is timed."""
+    """Fit a copy of a PBP model for an epoch, so that no compilation or loading is timed.
+
+    A model with workers needs all its rows here: on a few, it would start none of them.
+    """
     from sklearn.base import clone
 
-    clone(model).set_params(max_epochs=1).fit(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
+    clone(model).set_params(max_epochs=1).fit(X, y)
 
 
 def seconds_to_fit(

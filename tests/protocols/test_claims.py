@@ -117,6 +117,7 @@ def test_the_combined_speed_up_and_rows_with_too_few_cores(speed_up, verdict):
             "train_seconds": 1 if method == "baseline" else 1 / speed_up,
             "log_likelihood": -3.0,
             "epochs": 12,
+            "stop_reason": "gl" if repeat else "max_epochs",
             "cores": 2,
             "oversubscribed": method == "workers-4",
         }
@@ -124,7 +125,7 @@ def test_the_combined_speed_up_and_rows_with_too_few_cores(speed_up, verdict):
     results = invented("combined", scores)
     found = finding(results, "11 times")
     assert found.verdict == verdict
-    assert "more workers than cores" in found.evidence
+    assert "never fired in 2 of 10 runs. There were more workers than cores" in found.evidence
     assert set(table(results, "combined").data.dropna(subset="note")["method"]) == {"workers-4"}
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from pbpbench.atomic import atomic_file
 from pbpbench.report.caveats import stamp
@@ -69,11 +70,13 @@ def _render(plot: Plot, results: Results, formats: Sequence[str]) -> dict[str, b
             return {}
         if note := stamp(results):
             figure.text(0.5, 0, literal(note, 130), ha="center", va="top", color=RED)
+        # Lay it out once, not again for each format; the stamp and a long legend may overhang.
+        FigureCanvasAgg(figure).draw()
+        figure.set_layout_engine("none")
+        box = figure.get_tightbbox().padded(0.05)
         images = {}
         for suffix in formats:
             buffer = io.BytesIO()
-            figure.savefig(
-                buffer, format=suffix, bbox_inches="tight", metadata=_UNDATED.get(suffix)
-            )
+            figure.savefig(buffer, format=suffix, bbox_inches=box, metadata=_UNDATED.get(suffix))
             images[suffix] = buffer.getvalue()
         return images

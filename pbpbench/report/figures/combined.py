@@ -3,7 +3,7 @@
 from matplotlib.figure import Figure
 
 from pbpbench.protocols.combined import CROWDED, METHODS, WORKERS, combined_rows
-from pbpbench.report.figures.style import GREY, Plot, literal, panels, series, shared_legend
+from pbpbench.report.figures.style import GREY, Plot, literal, log_x, panels, series, shared_legend
 from pbpbench.runner.results import Results
 
 LABELS = {"baseline": "Baseline"} | {
@@ -37,7 +37,7 @@ def _draw(results: Results) -> Figure | None:
         cores = here["cores"].min()
         ax.set_title(f"{literal(dataset)}, on {cores:g} core{'s' * int(cores > 1)}")
         ax.set(xlabel="Speed-up over the baseline (times)", ylabel="Test log-likelihood (nats)")
-        ax.set_xlim(left=0)
+        log_x(ax)
     shared_legend(figure, axes, columns=3)
     return figure
 

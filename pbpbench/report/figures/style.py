@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from pbpbench.runner.results import Results
 
@@ -95,10 +95,12 @@ def log_x(ax: Axes) -> None:
     low, high = ax.get_xlim()
     if high / low < 3:
         ax.set_xlim(low / 1.5, high * 1.5)
-    steps = (1, 2, 5) if high / low < 80 else (1,)
+    # Labels below 1 are longer, so fewer of them fit.
+    room = 100 if low > 0.2 else 12
+    steps = (1, 2, 5) if high / low < room else (1, 3) if high / low < 100 else (1,)
     ax.xaxis.set_major_locator(LogLocator(subs=steps, numticks=6))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.xaxis.set_minor_locator(NullLocator())
 
 
 def datasets_run(results: Results) -> list[str]:
