@@ -51,9 +51,9 @@ def with_hash_of(path: Path, year: Entry) -> Entry:
     return replace(year, original=original, sources=())
 
 
-def measure(entry: Entry, train: bool) -> tuple[float, float]:
-    """Seconds, and this process's peak memory in GB."""
-    start = time.perf_counter()
+def measure(entry: Entry, train: bool) -> tuple[float, float, float]:
+    """Seconds by the clock and of CPU time, and this process's peak memory in GB."""
+    start, cpu_start = time.perf_counter(), time.process_time()
     dataset = load_entry(entry, offline=True)
     if train:
         from pbpbench import PBPRegressor
@@ -62,7 +62,8 @@ def measure(entry: Entry, train: bool) -> tuple[float, float]:
         model = PBPRegressor((100,), max_epochs=1, random_state=0)
         model.fit(split.X_train, split.y_train).predict(split.X_test, return_std=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return time.perf_counter() - start, peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    gigabytes = peak / 1e9 * (1 if sys.platform == "darwin" else 1024)
+    return time.perf_counter() - start, time.process_time() - cpu_start, gigabytes
 
 
 @click.command(help=__doc__)
@@ -79,9 +80,10 @@ def main(path: Path) -> None:
 
     def stage(name: str, *, train: bool = False, max_seconds: float = np.inf) -> bool:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            seconds, gigabytes = process.submit(measure, entry, train).result()
+            seconds, cpu, gigabytes = process.submit(measure, entry, train).result()
         met = gigabytes <= MAX_GIGABYTES and seconds <= max_seconds
-        click.echo(f"{name:32}{seconds:7.1f} s{gigabytes:7.2f} GB{'' if met else '  over target'}")
+        figures = f"{seconds:7.1f} s{cpu:7.1f} s of CPU{gigabytes:7.2f} GB"
+        click.echo(f"{name:32}{figures}{'' if met else '  over target'}")
         return met
 
     with TemporaryDirectory() as cache:

@@ -27,11 +27,10 @@ def publish(server, content=ARFF):
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def empty_home(tmp_path, monkeypatch):
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
-    return tmp_path / "home"
 
 
 def test_a_catalogue_set_comes_as_arff(server, toy, cache):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pbpbench.data.dataset import Dataset, Task
 from pbpbench.data.recipes import one_hot
 from pbpbench.data.splits import MIN_ROWS
-from pbpbench.data.tables.numbers import is_missing, is_number, is_plain, parse_numbers
+from pbpbench.data.tables.numbers import is_missing, is_number, parse_numbers, plain_numbers
 from pbpbench.data.tables.table import (
     MAX_CATEGORIES,
     Column,
@@ -50,8 +50,9 @@ def assemble(name: str, table: Table, target_name: str | None, task: Task | None
         )
     _drop_rows_without(target, table)
 
-    numeric = [column for column in table.columns if _holds_numbers(column, table)]
-    values = {column: parse_numbers(column, table, numeric) for column in numeric}
+    plain = {column: plain_numbers(column) for column in table.columns}
+    numeric = [c for c in table.columns if plain[c] is not None or _holds_numbers(c, table)]
+    values = {column: parse_numbers(column, plain[column], table, numeric) for column in numeric}
     task = task or ("regression" if target in values and not target.nominal else "classification")
     y = _target_values(target, table, values.get(target), task)
     X, feature_names = _inputs([c for c in table.columns if c is not target], table, values)
@@ -115,8 +116,6 @@ def _drop_rows_without(target: Column, table: Table) -> None:
 
 def _holds_numbers(column: Column, table: Table) -> bool:
     """Numbers or categories? A word among numbers is an error, and never makes categories."""
-    if is_plain(column.cells):
-        return True
     counts = Counter(cell for cell in column.cells if not is_missing(cell))
     words = Counter({cell: n for cell, n in counts.items() if not is_number(cell)})
     if not words:

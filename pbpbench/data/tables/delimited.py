@@ -26,17 +26,16 @@ def split_rows(text: str) -> tuple[list[Row], str]:
         separator, text = declared[1], text[declared.end() - 1 :]
     else:
         # csv.Sniffer is thrown by titles and by decimal commas.
-        sample = text[:_SAMPLE_CHARACTERS]
-        separator = max(_SEPARATORS, key=lambda candidate: _merit(sample, candidate))
-    widths = [len(row.cells) for row in islice(_rows(text, separator), _SAMPLE_ROWS)]
+        separator = max(_SEPARATORS, key=lambda candidate: _merit(text, candidate))
+    widths = [len(row.cells) for row in _first_rows(text, separator)]
     check_size(text.count("\n"), mode(widths or [0]), "it has about")
     return list(_rows(text, separator)), separator
 
 
-def _merit(sample: str, separator: str) -> tuple[int, float]:
+def _merit(text: str, separator: str) -> tuple[int, float]:
     """How many digits end up in numbers, then how many rows agree on their length."""
     try:
-        rows = [row.cells for row in islice(_rows(sample, separator, strict=False), _SAMPLE_ROWS)]
+        rows = [row.cells for row in _first_rows(text, separator)]
     except DataError:
         return -1, 0.0
     widths = list(map(len, rows))
@@ -49,6 +48,10 @@ def _merit(sample: str, separator: str) -> tuple[int, float]:
             return -1, 0.0
     digits = sum(sum(map(str.isdigit, cell)) for cell in cells if is_number(cell))
     return digits, widths.count(width) / len(widths)
+
+
+def _first_rows(text: str, separator: str) -> Iterator[Row]:
+    return islice(_rows(text[:_SAMPLE_CHARACTERS], separator, strict=False), _SAMPLE_ROWS)
 
 
 def _rows(text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:

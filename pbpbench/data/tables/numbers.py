@@ -36,19 +36,23 @@ def is_number(cell: str) -> bool:
     return bool(_PATTERNS["."].fullmatch(cell) or _PATTERNS[","].fullmatch(cell))
 
 
-def is_plain(cells: Sequence[str]) -> bool:
-    """A quick test for the usual column: all numbers that Python reads as they stand."""
+def plain_numbers(column: Column) -> NDArray[np.float64] | None:
+    """The quick way, for the usual column: all numbers that Python reads as they stand."""
+    if re.search(r"[^-+.0-9eE]", "".join(column.cells)):
+        return None
     try:
-        return not re.search(r"[^-+.\deE]", "".join(cells)) and bool(list(map(float, cells)))
+        return np.fromiter(map(float, column.cells), np.float64, len(column.cells))
     except ValueError:
-        return False
+        return None
 
 
-def parse_numbers(column: Column, table: Table, numeric: Sequence[Column]) -> NDArray[np.float64]:
+def parse_numbers(
+    column: Column, plain: NDArray[np.float64] | None, table: Table, numeric: Sequence[Column]
+) -> NDArray[np.float64]:
     """The column's values, NaN where missing. `numeric` are the table's columns of numbers."""
     mark = _own_mark(column) or _borrowed_mark(column, table, numeric)
-    if mark == "." and is_plain(column.cells):
-        values = np.array(column.cells, dtype=np.float64)
+    if mark == "." and plain is not None:
+        values = plain
     else:
         values = np.full(len(column.cells), np.nan)
         for index, cell in enumerate(column.cells):
