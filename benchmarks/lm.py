@@ -22,8 +22,8 @@ SHAPES = (
     (455, 13, 10, 200),
     (7_000, 8, 10, 50),
     (7_000, 8, 30, 40),
-    (7_000, 32, 15, 10),
-    (70_000, 8, 30, 5),
+    (7_000, 32, 15, 8),
+    (70_000, 8, 30, 4),
 )
 SAFE_MU = 1e9  # So heavily damped a step is always accepted, and costs the same as any other.
 
@@ -84,7 +84,7 @@ def measure_shape(rows: int, inputs: int, units: int, rounds: int) -> list[str]:
     J = jacobian(network, input_block(X), start)
     jobs = {"cycle": cycle(network, X, y, start), "syrk": lambda: dsyrk(1.0, J, trans=1)}
     best = best_seconds(jobs, rounds)
-    scipy = min(scipy_seconds(network, X, y, start) for _ in range(max(1, rounds // 15)))
+    scipy = min(scipy_seconds(network, X, y, start) for _ in range(max(1, rounds // 25)))
     return [
         f"{rows:,}",
         f"{inputs} x {units}",
@@ -106,7 +106,7 @@ def measure_threads(rows: int, inputs: int, units: int, max_cycles: int) -> list
 
     with ThreadPoolExecutor(2) as pool:
         jobs = {1: lambda: list(map(fit, (0, 1))), 2: lambda: list(pool.map(fit, (0, 1)))}
-        best = best_seconds(jobs, rounds=3)
+        best = best_seconds(jobs, rounds=2)
     return [f"{rows:,}", f"{inputs} x {units}", f"{best[1] / best[2]:.2f}"]
 
 

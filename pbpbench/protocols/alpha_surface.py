@@ -29,7 +29,7 @@ from pbpbench.runner.experiment import Outcome, Run, Scope, Settings
 from pbpbench.runner.results import Results
 
 SURFACE = "surface"
-SETTINGS = {"units": 6, "noise": 0.1, "delay": 10, "max_cycles": 500}
+SETTINGS = {"units": 6, "noise": 0.1, "delay": 10, "max_cycles": 500, "scaling": False}
 PAPER_CYCLES = {"common": 59, "em": 47}
 """Of one run, on a function that the paper does not give."""
 
@@ -53,7 +53,7 @@ class AlphaSurface(Protocol):
         check_lm_settings(settings)
 
     def run_settings(self, dataset: Dataset, method: str, settings: Settings) -> Settings:
-        model = lm_settings(method, settings, shortcuts=True, scaling=False)
+        model = lm_settings(method, settings, shortcuts=True, scaling=settings["scaling"])
         return model | {"noise": settings["noise"]}
 
     def execute(self, run: Run, dataset: Dataset) -> Outcome:

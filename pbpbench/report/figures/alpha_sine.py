@@ -20,13 +20,13 @@ _CURVES = {
 
 
 def _shown(results: Results, stem: str) -> pd.DataFrame:
-    """An export's rows for the first repeat in which the common rule collapsed, or the first."""
-    exported = results.extras[stem]
-    runs = results.runs
-    runs = runs[(runs["dataset"] == BASE) & (runs["method"] == "common")]
-    collapsed = set(runs.loc[runs["collapsed"].astype(bool), "repeat"])
-    repeats = set(exported["repeat"])
-    return exported[exported["repeat"] == min(repeats & collapsed or repeats, default=0)]
+    """An export's rows for the first repeat in which the most rules do as in the paper."""
+    exported, runs = results.extras[stem], results.runs
+    runs = runs[(runs["dataset"] == BASE) & runs["repeat"].isin(exported["repeat"])]
+    if runs.empty:
+        return exported[:0]
+    as_in_paper = runs["collapsed"].where(runs["method"] == "common", runs["good"]).astype(bool)
+    return exported[exported["repeat"] == as_in_paper.groupby(runs["repeat"]).sum().idxmax()]
 
 
 def _draw_fits(results: Results) -> Figure | None:
@@ -56,11 +56,12 @@ def _draw_curves(rule: str, results: Results) -> Figure | None:
         draw_rule(ax, curves["cycle"], curves[name], rule)
         ax.set(xlabel="Training cycle", ylabel=label)
         ax.set_xlim(left=0)
-        ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=(1, 2, 5, 10)))
         if name != "gamma" and curves[name].max() > 10 * curves[name].min():
             ax.set_yscale("log")
         else:
-            ax.set_ylim(0, 1.1 * curves[name].max() or None)
+            ax.update_datalim([(1, 0)])
+            ax.autoscale_view(scalex=False)
     figure.suptitle(f"{LABELS[rule]}, repeat {curves['repeat'].iloc[0]}")
     return figure
 
@@ -70,9 +71,9 @@ FIGURES = (
         "alpha-figure1",
         "Poland's Figure 1: the collapse",
         "The made-up training points, the true function, and the network that each rule trains "
-        "from the same starting weights. Figures 1 to 4 show the first repeat in which the common "
-        f"rule collapses, or repeat 0 if it does so in none of the first {EXPORTED_REPEATS}. The "
-        "table says how typical that is.",
+        "from the same starting weights. Figures 1 to 4 illustrate the paper's case: of the first "
+        f"{EXPORTED_REPEATS} repeats, the first in which the common rule collapses and the other "
+        "two fit well, or which comes nearest to that. The table says how often each happens.",
         _draw_fits,
     ),
     Plot(

@@ -1,5 +1,7 @@
 """Poland's Figure 5, and beside it what all the seeds say."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -12,7 +14,7 @@ from pbpbench.runner.results import Results
 
 def _draw(results: Results) -> Figure:
     figure = new_figure(3.0)
-    path, cycles, errors = figure.subplots(1, 3, width_ratios=(2, 1, 1))
+    path, cycles, errors = figure.subplots(1, 3, width_ratios=(1.7, 1, 1))
     for rule, curve in results.extras["curves"].groupby("method"):
         draw_rule(path, curve["cycle"], curve["alpha"], rule)
     path.set(title="Repeat 0", xlabel="Training cycle", ylabel="α, the weights' precision")
@@ -20,6 +22,8 @@ def _draw(results: Results) -> Figure:
     _strips(cycles, results.runs, "cycles", "Cycles trained")
     cycles.set_ylim(bottom=0)
     _strips(errors, results.runs, "rmse", "RMSE to the true function")
+    if results.runs["rmse"].max() > 10 * results.runs["rmse"].min():
+        errors.set_yscale("log")
     shared_legend(figure, [path])
     return figure
 
@@ -29,7 +33,7 @@ def _strips(ax: Axes, runs: pd.DataFrame, score: str, label: str) -> None:
     by_rule = dict(list(runs.groupby("method")[score]))
     for place, (rule, values) in enumerate(by_rule.items()):
         across = place + np.linspace(-0.3, 0.3, len(values) + 2)[1:-1]
-        look = LINES[rule] | {"linestyle": "none"}
+        look: dict[str, Any] = LINES[rule] | {"linestyle": "none"}
         ax.plot(across, values, markersize=2.8, markeredgewidth=0, alpha=0.55, **look)
         ax.hlines(values.median(), place - 0.4, place + 0.4, color=BLACK, zorder=3)
     ax.set_xticks(range(len(by_rule)), list(by_rule), fontsize=7)
