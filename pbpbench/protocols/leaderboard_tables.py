@@ -66,7 +66,7 @@ class _Score(Column):
     def show(self, row: Mapping[Any, Any]) -> str:
         if row["source"] == MEASURED or pd.isna(row[self.key]):
             return super().show(row)
-        printed = as_printed().set_index(["method", "dataset"]).loc[row["method"], row["dataset"]]
+        printed = as_printed().loc[row["method"], row["dataset"]]
         value, spread = printed[self.key], printed[f"{self.key}_spread"]
         return value if pd.isna(spread) else f"{value} ± {spread}"
 

@@ -12,13 +12,13 @@ _NUMBERS = ("rmse", "rmse_spread", "log_likelihood", "log_likelihood_spread")
 
 @cache
 def as_printed() -> pd.DataFrame:
-    """Every cell as text, which keeps each source's own number of digits."""
+    """By method and data set, every cell as text, which keeps each source's own number of digits."""
     with files(__package__).joinpath("published.csv").open(encoding="utf-8") as file:
-        return pd.read_csv(file, dtype=str)
+        return pd.read_csv(file, dtype=str).set_index(["method", "dataset"])
 
 
 def published_for(results: Results) -> pd.DataFrame:
     """The figures for the catalogue sets that were run: none applies to a user's table."""
     names = [s for s in results.runs["dataset"].unique() if results.datasets[s].in_catalogue]
-    figures = as_printed().astype(dict.fromkeys(_NUMBERS, float))
+    figures = as_printed().reset_index().astype(dict.fromkeys(_NUMBERS, float))
     return figures[figures["dataset"].isin(names)]

@@ -129,7 +129,7 @@ def test_published_figures_keep_their_digits_sources_and_marks():
 
 
 def test_every_published_figure_has_a_source_and_one_of_the_ten_sets():
-    figures = as_printed()
+    figures = as_printed().reset_index()
     assert figures[["source", "splits", "spread"]].notna().all(axis=None)
     assert set(figures["dataset"]) == set(LEADERBOARD.full.datasets)
 

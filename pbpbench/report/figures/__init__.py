@@ -71,8 +71,10 @@ def _render(plot: Plot, results: Results, formats: Sequence[str]) -> dict[str, b
         if note := stamp(results):
             figure.text(0.5, 0, literal(note, 130), ha="center", va="top", color=RED)
         # Lay it out once, not again for each format; the stamp and a long legend may overhang.
-        FigureCanvasAgg(figure).draw()
-        figure.set_layout_engine("none")
+        FigureCanvasAgg(figure)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        figure.set_layout_engine(None)
         box = figure.get_tightbbox().padded(0.05)
         images = {}
         for suffix in formats:
