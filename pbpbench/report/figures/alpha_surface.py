@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from pbpbench.report.figures.alpha_style import LINES, draw_rule
 from pbpbench.report.figures.style import BLACK, Plot, new_figure, shared_legend
@@ -24,6 +25,9 @@ def _draw(results: Results) -> Figure:
     _strips(errors, results.runs, "rmse", "RMSE to the true function")
     if results.runs["rmse"].max() > 10 * results.runs["rmse"].min():
         errors.set_yscale("log")
+        errors.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        errors.yaxis.set_major_formatter("{x:g}")
+        errors.yaxis.set_minor_formatter("")
     shared_legend(figure, [path])
     return figure
 
