@@ -107,16 +107,18 @@ class Classification(Protocol):
                 "table2",
                 "Table 2: classification",
                 "Test scores as mean ± standard error over the standard splits. Precision, recall "
-                "and F-score are macro averages. The paper's values are for its own head, pbp.",
+                "and F-score are macro averages. The paper's head is the method pbp.",
                 beside,
                 [DATASET, METHOD, RUNS, *TABLE_2.columns(verdicts=False)],
             ),
             Table(
                 "classification",
                 "Classification: the quality of the probabilities",
-                "Mean ± standard error. The paper does not measure log loss, Brier score or "
-                "calibration error; for each, lower is better. pbp-moderated lets the outputs' "
-                "variances into the probabilities; the number after mlp is its batch size.",
+                "Mean ± standard error. Log loss, Brier score (summed over the classes) and "
+                "calibration error (the gap between confidence and accuracy, in ten bins) are not "
+                "in the paper; lower is better. Log loss counts a probability of 0, which the "
+                "forest can give, as 2e-16. pbp-moderated lets the outputs' variances into the "
+                "probabilities; the number after mlp is its batch size.",
                 summary_rows(results.summary, *(column.key for column in shown)),
                 [DATASET, METHOD, RUNS, *shown],
             ),

@@ -65,9 +65,9 @@ class EarlyStopping(Protocol):
             Table(
                 "table1",
                 "Table 1: early stopping",
-                "Test scores as mean ± standard error over the standard splits, each followed by "
-                "the value that the paper prints. The rules hold out validation rows and keep "
-                "their best epoch; the baseline trains on all training rows.",
+                "Test scores as mean ± standard error over the standard splits; on the paper's "
+                "data sets, its own value follows each. The rules hold out validation rows and "
+                "keep their best epoch; the baseline trains on all training rows.",
                 TABLE_1.beside(self, results, "epochs"),
                 [DATASET, METHOD, RUNS, *TABLE_1.columns(), Column("epochs", "Epochs", 0)],
             )

@@ -12,7 +12,7 @@ _NUMBERS = ("rmse", "rmse_spread", "log_likelihood", "log_likelihood_spread")
 
 @cache
 def as_printed() -> pd.DataFrame:
-    """By method and data set, every cell as text, which keeps each source's own number of digits."""
+    """By method and data set, every cell as text, which keeps each source's own digits."""
     with files(__package__).joinpath("published.csv").open(encoding="utf-8") as file:
         return pd.read_csv(file, dtype=str).set_index(["method", "dataset"])
 

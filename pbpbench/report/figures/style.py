@@ -93,8 +93,9 @@ def log_x(ax: Axes) -> None:
     """A logarithmic x axis with plain numbers. Call it after plotting."""
     ax.set_xscale("log")
     low, high = ax.get_xlim()
-    if high / low < 3:
-        ax.set_xlim(low / 1.5, high * 1.5)
+    if high / low < 6:  # Too narrow to be sure of two ticks.
+        spare = math.sqrt(6 * low / high)
+        ax.set_xlim(low / spare, high * spare)
     # Labels below 1 are longer, so fewer of them fit.
     room = 100 if low > 0.2 else 12
     steps = (1, 2, 5) if high / low < room else (1, 3) if high / low < 100 else (1,)
