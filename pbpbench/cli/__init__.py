@@ -1,5 +1,7 @@
 """The command line: options in, calls out. Commands import late, so that --help is instant."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -46,3 +48,5 @@ def main() -> None:
       pbpbench run early-stopping
       pbpbench report
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Not every encoding has the tables' α and †.
+        sys.stdout.reconfigure(errors="replace")

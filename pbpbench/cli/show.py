@@ -28,7 +28,10 @@ _FORMATS = ("png", "pdf", "svg")
     help="The kinds of file to write.  [default: png]",
 )
 def plot(names: tuple[str, ...], out: Path, formats: tuple[str, ...]) -> None:
-    """Draw the figures from stored runs (default: of every protocol that has some)."""
+    """Draw the figures from stored runs.
+
+    With no PROTOCOL, those of every protocol that has results.
+    """
     from pbpbench.report.figures import draw_figures
     from pbpbench.runner.request import unknown_name
 

@@ -13,11 +13,10 @@ from pbpbench import __version__
 from pbpbench.data import Dataset
 from pbpbench.errors import PbpbenchError, UsageError
 from pbpbench.models import ALGORITHM_VERSIONS
-from pbpbench.runner.plan import Job
+from pbpbench.runner import Say
+from pbpbench.runner.job import Failed, Job, Result
 from pbpbench.runner.pool import Answers
 from pbpbench.runner.process import WorkerProcess
-from pbpbench.runner.request import Say
-from pbpbench.runner.worker import Failed, Result
 
 _CONNECT_SECONDS = 10
 _RELEASE = f"pbpbench {__version__} with algorithms {ALGORITHM_VERSIONS}"
@@ -47,19 +46,19 @@ class ClusterPool:
     def execute(self, jobs: Sequence[Job], datasets: Mapping[str, Dataset]) -> Answers:
         from distributed import as_completed
 
-        if not self._client.nthreads():
-            self._say(f"Waiting for a worker to join {self._address}.")
-        futures = self._submit(jobs, datasets)
+        try:
+            if not self._client.nthreads():
+                self._say(f"Waiting for a worker to join {self._address}.")
+            futures = self._submit(jobs, datasets)
+        except Exception as error:  # Dask raises even a bare Exception for a closed connection.
+            raise self._lost() from error
         for future in as_completed(futures, loop=self._client.loop):
             job = futures.pop(future)
             try:
                 result = future.result()
             except Exception as error:
                 if self._client.status != "running" or future.cancelled():
-                    raise PbpbenchError(
-                        f"Lost the scheduler at {self._address}. "
-                        "The finished runs are stored; the same command runs the rest."
-                    ) from error
+                    raise self._lost() from error
                 result = Failed(f"on the cluster, {type(error).__name__}: {error}")
             future.release()
             yield job, result
@@ -75,6 +74,12 @@ class ClusterPool:
                     callback_timeout=_CONNECT_SECONDS,
                 )
         self._client.close()
+
+    def _lost(self) -> PbpbenchError:
+        return PbpbenchError(
+            f"Lost the scheduler at {self._address}. "
+            "The finished runs are stored; the same command runs the rest."
+        )
 
     def _submit(self, jobs: Sequence[Job], datasets: Mapping[str, Dataset]) -> dict[Any, Job]:
         # A task, unlike scattered data, outlives its worker: the scheduler can make it again.

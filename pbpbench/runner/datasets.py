@@ -8,7 +8,8 @@ from pathlib import Path
 
 from pbpbench.data import Dataset, load_dataset
 from pbpbench.errors import DataError, UsageError
-from pbpbench.runner.request import Order, Say, is_catalogued
+from pbpbench.runner import Say
+from pbpbench.runner.request import Order, is_catalogued
 
 
 def load_source(source: str, order: Order) -> Dataset:

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from numpy.typing import NDArray
 
 from pbpbench.data import Dataset, Task
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Settings = Mapping[str, Any]
 """Plain JSON values."""
@@ -82,6 +84,6 @@ class Experiment(ABC):
     def execute(self, run: Run, dataset: Dataset) -> Outcome:
         """Fit and score one run. Called in a worker process."""
 
-    def export(self, finished: Sequence[tuple[Run, Outcome]]) -> Mapping[str, pd.DataFrame]:
+    def export(self, finished: Sequence[tuple[Run, Outcome]]) -> Mapping[str, "pd.DataFrame"]:
         """Further CSV files, by stem, that tables and figures need beside runs.csv."""
         return {}

@@ -10,11 +10,10 @@ import pandas as pd
 
 from pbpbench.data.csv_text import write_csv
 from pbpbench.errors import PbpbenchError
-from pbpbench.runner import exports
+from pbpbench.runner import Say, exports
 from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.lock import folder_lock
 from pbpbench.runner.manifest import Manifest, read_manifest, write_manifest
-from pbpbench.runner.request import Say
 from pbpbench.runner.store import DamagedRunError, StoredRun, read_run, write_run
 
 _EXPORT_SHARE = 0.02

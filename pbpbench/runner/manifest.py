@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -55,6 +55,10 @@ class Entry:
     """Of what its methods must share to be compared: the arrays and, if timed, the CPU."""
     methods: Mapping[str, Series]
 
+    def without(self, methods: Collection[str]) -> "Entry":
+        kept = {name: series for name, series in self.methods.items() if name not in methods}
+        return replace(self, methods=kept)
+
     def merge(self, newer: "Entry") -> "Entry":
         methods = dict(self.methods) if self.digest == newer.digest else {}
         for method, series in newer.methods.items():
@@ -72,6 +76,8 @@ class Manifest:
     overrides: Mapping[str, Any]
     datasets: Mapping[str, Entry]
     missing: Mapping[str, str] = field(default_factory=dict)
+    code: Mapping[str, str] = field(default_factory=dict)
+    """The digest of each of the user's estimators."""
     environments: tuple[Mapping[str, Any], ...] = ()
     extras: tuple[str, ...] = ()
     """The stems of the CSV files that the protocol adds."""
@@ -104,7 +110,11 @@ class Manifest:
         """`newer`, with all of this manifest that still holds."""
         if not self.matches(newer):
             return newer
-        datasets = dict(self.datasets)
+        # An edited estimator's results are stale on every data set, not only on those in `newer`.
+        edited = {
+            name for name, digest in self.code.items() if newer.code.get(name, digest) != digest
+        }
+        datasets = {name: entry.without(edited) for name, entry in self.datasets.items()}
         for name, entry in newer.datasets.items():
             datasets[name] = datasets[name].merge(entry) if name in datasets else entry
         missing = {**self.missing, **newer.missing}
@@ -112,6 +122,7 @@ class Manifest:
             newer,
             datasets=datasets,
             missing={name: why for name, why in missing.items() if name not in datasets},
+            code={**self.code, **newer.code},
             environments=self.environments,
             extras=self.extras,
         )

@@ -10,20 +10,10 @@ import numpy as np
 
 from pbpbench.data import Dataset
 from pbpbench.runner.environment import cpu_model
-from pbpbench.runner.experiment import Experiment, Run
+from pbpbench.runner.experiment import Run
+from pbpbench.runner.job import Job
 from pbpbench.runner.manifest import DatasetInfo, Entry, Manifest, Series
 from pbpbench.runner.request import Order
-from pbpbench.runner.user_code import UserCode
-
-
-@dataclass(frozen=True)
-class Job:
-    """A run, with all that a worker needs but the data set."""
-
-    key: str
-    run: Run
-    experiment: Experiment
-    user_code: UserCode | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +44,7 @@ def make_plan(order: Order, datasets: Sequence[Dataset], missing: Mapping[str, s
         overrides=_plain(order.overrides),
         datasets=entries,
         missing=missing,
+        code={method: code.digest for method, code in order.user_code.items()},
     )
     return Plan(manifest, jobs, {dataset.name: dataset for dataset in datasets})
 

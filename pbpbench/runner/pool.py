@@ -5,9 +5,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Protocol
 
 from pbpbench.data import Dataset
-from pbpbench.runner.plan import Job
+from pbpbench.runner.job import Job, Result
 from pbpbench.runner.process import WorkerProcess
-from pbpbench.runner.worker import Result
 
 Answers = Generator[tuple[Job, Result], None, None]
 

@@ -10,10 +10,12 @@ from pbpbench.data.catalogue import Entry, find_entry
 from pbpbench.data.commands import listing
 from pbpbench.data.loading import load_entry
 from pbpbench.errors import DataError
+from pbpbench.runner import Say
 from pbpbench.runner.datasets import gather_datasets, load_source
+from pbpbench.runner.job import Job
 from pbpbench.runner.manifest import read_manifest
-from pbpbench.runner.plan import Job, make_plan
-from pbpbench.runner.request import Order, Say, is_catalogued
+from pbpbench.runner.plan import make_plan
+from pbpbench.runner.request import Order, is_catalogued
 from pbpbench.runner.store import DamagedRunError, read_run
 
 

@@ -13,8 +13,8 @@ import threading
 from contextlib import suppress
 
 from pbpbench.data import Dataset
-from pbpbench.runner.plan import Job
-from pbpbench.runner.worker import Failed, Result
+from pbpbench.errors import PbpbenchError
+from pbpbench.runner.job import Failed, Job, Result
 
 _ONE_THREAD = dict.fromkeys(
     (
@@ -70,13 +70,7 @@ class WorkerProcess:
                 raise RuntimeError("the worker process was closed")
             if self._process is None or self._process.poll() is not None:
                 self._stop()
-                self._process = subprocess.Popen(
-                    [sys.executable, "-c", _PROGRAM, str(os.getpid()), *sys.path],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=os.environ | _ONE_THREAD,
-                    process_group=0,  # Ctrl-C reaches the parent alone, which ends the group.
-                )
+                self._process = _spawn()
             return self._process
 
     def _stop(self) -> None:
@@ -93,6 +87,20 @@ class WorkerProcess:
             for pipe in filter(None, (process.stdin, process.stdout)):
                 with suppress(OSError):
                     pipe.close()
+
+
+def _spawn() -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            [sys.executable, "-c", _PROGRAM, str(os.getpid()), *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | _ONE_THREAD,
+            process_group=0,  # Ctrl-C reaches the parent alone, which ends the group.
+        )
+    except OSError as error:
+        message = f"Cannot start a worker process: {error.strerror}. Try fewer --jobs."
+        raise PbpbenchError(message) from error
 
 
 def _cause_of_death(status: int) -> str:

@@ -2,19 +2,17 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
 from pbpbench.data.commands import catalogue_names
 from pbpbench.errors import UsageError
+from pbpbench.runner import Say
 from pbpbench.runner.experiment import Experiment, Scope, Settings
 from pbpbench.runner.user_code import UserCode, find_user_code
 from pbpbench.runner.user_models import is_user_model
-
-Say = Callable[[str], None]
-"""Shows the user a line."""
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,17 @@ from pathlib import Path
 from tqdm import tqdm
 
 from pbpbench.errors import PbpbenchError
+from pbpbench.runner import Say
 from pbpbench.runner.cluster import ClusterPool
 from pbpbench.runner.datasets import gather_datasets
 from pbpbench.runner.environment import count_cores
+from pbpbench.runner.job import Failed, Job
 from pbpbench.runner.ledger import Ledger
 from pbpbench.runner.lock import folder_lock
-from pbpbench.runner.plan import Job, Plan, make_plan
+from pbpbench.runner.plan import Plan, make_plan
 from pbpbench.runner.pool import LocalPool, Pool
-from pbpbench.runner.request import Order, Say, is_catalogued
+from pbpbench.runner.request import Order, is_catalogued
 from pbpbench.runner.succession import can_merge, open_ledger
-from pbpbench.runner.worker import Failed
 
 _MISSING = "no sound copy was found or could be downloaded"
 

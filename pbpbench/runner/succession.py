@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from pbpbench.errors import UsageError
+from pbpbench.runner import Say
 from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.ledger import Ledger
 from pbpbench.runner.manifest import DamagedManifestError, Manifest, read_manifest
-from pbpbench.runner.request import Say
 from pbpbench.runner.store import run_path
 from pbpbench.runner.user_models import is_user_model
 
@@ -77,13 +77,13 @@ def _without_dead_ends(manifest: Manifest, alive: set[str]) -> Manifest:
     """Forget a user's estimator that never finished a run and is no longer asked for."""
     datasets = {}
     for name, entry in manifest.datasets.items():
-        methods = {
-            method: series
+        failed = [
+            method
             for method, series in entry.methods.items()
-            if not (is_user_model(method) and alive.isdisjoint(series.run_keys()))
-        }
-        if methods:
-            datasets[name] = replace(entry, methods=methods)
+            if is_user_model(method) and alive.isdisjoint(series.run_keys())
+        ]
+        if len(failed) < len(entry.methods):
+            datasets[name] = entry.without(failed)
     return replace(manifest, datasets=datasets)
 
 

@@ -10,7 +10,6 @@ import threading
 import time
 import traceback
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,24 +18,10 @@ from pbpbench.data import Dataset
 from pbpbench.errors import PbpbenchError
 from pbpbench.runner.environment import describe_environment
 from pbpbench.runner.experiment import Outcome
-from pbpbench.runner.plan import Job
+from pbpbench.runner.job import Failed, Finished, Job, Result
 from pbpbench.runner.store import StoredRun
 
 _PR_SET_PDEATHSIG = 1
-
-
-@dataclass(frozen=True)
-class Finished:
-    stored: StoredRun
-    warnings: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Failed:
-    reason: str
-
-
-Result = Finished | Failed
 
 
 def serve(parent: int) -> None:

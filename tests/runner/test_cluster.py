@@ -1,5 +1,6 @@
 """A real Dask scheduler and workers on loopback, each worker in a folder of its own."""
 
+import gc
 import json
 import os
 import socket
@@ -54,6 +55,12 @@ def cluster(tmp_path_factory):
             process.wait()
 
 
+@pytest.fixture(autouse=True)
+def no_failed_clients():
+    """Dask deadlocks if a client that failed to connect is collected while another one starts."""
+    gc.collect()
+
+
 @pytest.fixture
 def worker(cluster, request):
     """The folder of a new worker, which lives for one test."""
@@ -104,8 +111,11 @@ def test_a_scheduler_that_does_not_answer_gives_a_message(pbpbench, monkeypatch)
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         assert f"answers at {address}" in pbpbench(f"run toy --scheduler {address}", status=1)
-    assert "tcp://HOST:PORT" in pbpbench("run toy --scheduler smoke://127.0.0.1", status=2)
     assert not Path("results").exists()
+
+
+def test_an_address_of_another_kind_is_wrong_usage(pbpbench):
+    assert "tcp://HOST:PORT" in pbpbench("run toy --scheduler smoke://127.0.0.1", status=2)
 
 
 def test_a_scheduler_that_dies_gives_a_message(pbpbench, cluster, monkeypatch):

@@ -11,7 +11,6 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_info
 
 from pbpbench.data import Dataset
@@ -66,6 +65,8 @@ class Toy(Experiment):
         )
 
     def export(self, finished):
+        import pandas as pd  # Late, so that the workers start fast.
+
         rows = [
             (run.dataset, run.method, run.repeat, outcome.arrays["draws"][0])
             for run, outcome in finished
