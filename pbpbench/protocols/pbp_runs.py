@@ -97,7 +97,7 @@ def run_regressor(run: Run, split: Split, *, timed: bool) -> tuple[Any, Outcome]
     seconds = seconds_to_fit(model, split.X_train, split.y_train, clock)
     mean, std = model.predict(split.X_test, return_std=True)
     scores = regression_scores(split.y_test, mean, gaussian_log_density(split.y_test, mean, std))
-    training = {
+    training: dict[str, Any] = {
         "epochs": model.n_epochs_,
         "best_epoch": model.best_epoch_,
         "stop_reason": model.stop_reason_,
