@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -12,7 +13,7 @@ import pandas as pd
 import pbpbench
 from pbpbench.data import Dataset, Split, donor_split, standard_split
 from pbpbench.errors import PbpbenchError
-from pbpbench.models import ALGORITHM_VERSIONS
+from pbpbench.models import ALGORITHM_VERSIONS, Array
 from pbpbench.protocols.base import Protocol
 from pbpbench.protocols.estimators import own_log_density, predict_gaussian, seed_estimator
 from pbpbench.protocols.leaderboard_tables import leaderboard_tables
@@ -137,18 +138,22 @@ def _ready_model(run: Run, split: Split) -> Any:
         warm_up(model, *few_rows)
     elif run.method == "lm":
         model = pbpbench.BayesianLMRegressor(**model_parameters(run))
-        with warnings.catch_warnings(action="ignore"):
-            pbpbench.BayesianLMRegressor((1,), max_cycles=1).fit(*few_rows)
+        _rehearse(pbpbench.BayesianLMRegressor((1,), max_cycles=1), *few_rows)
     elif run.method == "committee":
         model = pbpbench.CommitteeRegressor(**model_parameters(run))
-        with warnings.catch_warnings(action="ignore"):
-            pbpbench.CommitteeRegressor(effort=0.02, n_jobs=1, random_state=0).fit(*few_rows)
+        _rehearse(pbpbench.CommitteeRegressor(effort=0.02, random_state=0), *few_rows)
     elif run.method == "bayesian-ridge":
         model = _bayesian_ridge(float(split.y_train.var()))
     else:
         model = make_user_model(run)
         seed_estimator(model, run.seed)
     return model
+
+
+def _rehearse(model: Any, X: Array, y: Array) -> None:
+    """A fit that only compiles. If it goes badly on these few rows, the real one need not."""
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
+        model.fit(X, y)
 
 
 def _bayesian_ridge(target_variance: float) -> Any:

@@ -66,6 +66,12 @@ def test_a_bad_answer_fails_the_run(score, answer, message):
         score(Fixed(answer))
 
 
+def test_the_committee_is_scored_by_its_own_density():
+    outcome = execute("leaderboard", made_up(), "committee", effort=0.05)
+    assert outcome.scores["density"] == "own"
+    assert outcome.scores["log_likelihood"] == pytest.approx(outcome.arrays["log_density"].mean())
+
+
 def test_a_bad_density_fails_the_run(score):
     model = Fixed()
     model.log_density = lambda X, y: y * np.nan
