@@ -1,7 +1,7 @@
 """Where the time of a whole fit goes."""
 
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -10,9 +10,10 @@ from unittest.mock import patch
 from benchmarks.shapes import label, made_up
 from benchmarks.timing import best_seconds, print_table
 from pbpbench import PBPRegressor
+from pbpbench.models.pbp.compiled.engine import CompiledEngine
 
 _CASES = (((13, 50), 455), ((9, 100), 41_157), ((512, 50), 17_032))  # Boston, protein, malaria.
-_STAGES = {"learn": "rows", "refine_prior": "refinement", "_log_densities": "validation"}
+_STAGES = {"learn": "rows", "refine_prior": "refinement", "predict": "validation"}
 
 
 def main() -> None:
@@ -28,13 +29,23 @@ def _profile(shape: tuple[int, ...], rows: int) -> list[object]:
     model = PBPRegressor(shape[1:], max_epochs=20, stopping="patience", stopping_window=20)
     jobs = {"fit": lambda: model.fit(X, y), "predict": lambda: model.predict(X, return_std=True)}
     seconds = best_seconds(jobs, rounds=2)
-    with cProfile.Profile() as profiler:
-        model.fit(X, y)
-    times = {
-        name: row.cumtime
-        for name, row in pstats.Stats(profiler).get_stats_profile().func_profiles.items()
-    }
-    shares = [times[stage] / times["fit"] for stage in _STAGES]
+    spent: dict[str, float] = defaultdict(float)
+
+    def timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            start = time.perf_counter()
+            result = function(*arguments)
+            spent[name] += time.perf_counter() - start
+            return result
+
+        return call
+
+    with ExitStack() as stack:
+        for name in _STAGES:
+            method = timed(name, getattr(CompiledEngine, name))
+            stack.enter_context(patch.object(CompiledEngine, name, method))
+        timed("fit", model.fit)(X, y)
+    shares = [spent[stage] / spent["fit"] for stage in _STAGES]
     return [
         label(shape),
         rows,

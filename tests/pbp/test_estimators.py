@@ -72,6 +72,15 @@ def test_degenerate_data_get_a_sensible_fit(X, y, tolerance, batch_size):
     assert np.all((std > 0) & (std < 2))
 
 
+@pytest.mark.parametrize("hidden", [(50,), (50, 50)])
+@pytest.mark.parametrize("rows", [6, 25, 80])
+def test_the_prior_does_not_run_away_on_few_rows(hidden, rows):
+    X, y = sine(200, seed=1)
+    for seed in range(5):
+        model = PBPRegressor(hidden, random_state=seed).fit(*sine(rows))
+        assert np.sqrt(np.mean((model.predict(X) - y) ** 2)) < 1.5 * y.std()
+
+
 def test_a_wild_row_does_not_touch_the_predictions_beside_it():
     X, y = sine()
     model = PBPRegressor(random_state=0).fit(X, y)

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from pbpbench.models import Array
 from pbpbench.models.pbp.posterior import Gamma, Posterior
 
+_WIDEST_GROWTH = 5.0  # Of the prior's variance in one sweep. The paper's regressions stay under 3.
+
 
 class Engine(ABC):
     """Holds a posterior and updates it. X is standardised and has the engine's precision."""
@@ -18,8 +20,12 @@ class Engine(ABC):
         """Take in the rows `order`; return the number of updates that made."""
 
     @abstractmethod
-    def refine_prior(self) -> None:
+    def sweep_prior(self) -> None:
         """One sweep of expectation propagation over the weights' prior."""
+
+    @abstractmethod
+    def _swept_arrays(self) -> list[Array]:
+        """All that `sweep_prior` changes in place."""
 
     @abstractmethod
     def predict(self, X: Array) -> tuple[Array, Array]:
@@ -32,6 +38,19 @@ class Engine(ABC):
     @abstractmethod
     def loosen_weights(self, kept: float) -> None:
         """Keep that share of the precision that each weight has gained over the prior."""
+
+    def refine_prior(self) -> None:
+        """Sweep the prior, and undo that if it ran away.
+
+        A weight that the rows have hardly touched has a nearly flat cavity with a huge mean. That
+        widens the prior, which throws the next weight further: on a few dozen rows, to 1e6.
+        """
+        prior, saved = self.prior, [array.copy() for array in self._swept_arrays()]
+        self.sweep_prior()
+        if self.prior.variance > _WIDEST_GROWTH * prior.variance:
+            self.prior = prior
+            for array, before in zip(self._swept_arrays(), saved, strict=True):
+                array[:] = before
 
     def forget(self, share: float) -> None:
         """Discount what was learnt, since the next epoch will count the same rows again."""

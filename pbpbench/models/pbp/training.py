@@ -11,6 +11,8 @@ from pbpbench.models.pbp.likelihoods import log_density
 from pbpbench.models.pbp.posterior import Posterior
 from pbpbench.models.pbp.stopping import StoppingRule
 
+_FEWEST_ROWS_TO_REFINE = 20  # On fewer, the prior drifts wider with each sweep and the fit with it.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
@@ -43,6 +45,7 @@ def train(
 ) -> Training:
     """Learn from `rows` of the standardised data; a stopping rule watches the rows `held_out`."""
     rule, X_held_out, y_held_out = schedule.rule, X[held_out], y[held_out]
+    refine_from = schedule.refine_prior_from if len(rows) >= _FEWEST_ROWS_TO_REFINE else None
     history: dict[str, list[float]] = defaultdict(list)
     validation: list[float] = []
     training: list[float] = []
@@ -53,7 +56,7 @@ def train(
             engine.forget(schedule.forgetting)
         order = random.permutation(rows)
         updates = engine.learn(X, y, order, schedule.batch_size, schedule.n_workers)
-        if schedule.refine_prior_from is not None and epoch >= schedule.refine_prior_from:
+        if refine_from is not None and epoch >= refine_from:
             engine.refine_prior()
         history["noise_variance"].append(engine.noise.variance)
         history["prior_variance"].append(engine.prior.variance)

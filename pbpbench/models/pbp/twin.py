@@ -47,7 +47,10 @@ class NumpyEngine(Engine):
     def loosen_weights(self, kept: float) -> None:
         self.variances = [self._loosened(v, kept) for v in self.variances]
 
-    def refine_prior(self) -> None:
+    def _swept_arrays(self) -> list[Array]:
+        return [*self.means, *self.variances, self.sites]
+
+    def sweep_prior(self) -> None:
         sites = iter(self.sites)
         for M, V in zip(self.means, self.variances, strict=True):
             for index, site in zip(np.ndindex(M.shape), sites, strict=False):

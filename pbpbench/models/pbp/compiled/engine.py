@@ -6,7 +6,7 @@ import numpy as np
 
 from pbpbench.models import Array
 from pbpbench.models.pbp.compiled import passes
-from pbpbench.models.pbp.compiled.gamma import refine_prior
+from pbpbench.models.pbp.compiled.gamma import sweep_prior
 from pbpbench.models.pbp.compiled.layout import Layout
 from pbpbench.models.pbp.compiled.workers import Replica, learn_shared
 from pbpbench.models.pbp.engine import Engine
@@ -69,13 +69,17 @@ class CompiledEngine(Engine):
             arrays = shared, own, before, layout.network(weights), layout.new_scratch(batch_size)
             return learn_shared(*arrays, self.likelihood, X, y, part, batch_size, leverage)
 
-        with ThreadPoolExecutor(len(parts)) as pool:
-            return sum(pool.map(work, parts))
+        with ThreadPoolExecutor(len(parts) - 1) as pool:
+            others = pool.map(work, parts[1:])
+            return work(parts[0]) + sum(others)
 
-    def refine_prior(self) -> None:
+    def _swept_arrays(self) -> list[Array]:
+        return [self._weights, self._sites]
+
+    def sweep_prior(self) -> None:
         layout = self._layout
         self.prior = Gamma(
-            *refine_prior(
+            *sweep_prior(
                 self._weights, layout.mean_positions, layout.lanes, self._sites, *self.prior
             )
         )

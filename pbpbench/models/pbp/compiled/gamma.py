@@ -44,7 +44,7 @@ def update_gamma(a: float, b: float, loss: float, variance: float) -> tuple[floa
 
 
 @kernel
-def refine_prior(
+def sweep_prior(
     weights: Array, positions: Array, lanes: int, sites: Array, a: float, b: float
 ) -> tuple[float, float]:
     """One sweep of expectation propagation; returns the prior's new Gamma.

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import integrate, stats
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from pbpbench import CommitteeRegressor, PBPRegressor
+from pbpbench.models.committee import estimator, members
+from pbpbench.models.committee.pooling import Pool
+from pbpbench.models.committee.recipe import choose_recipe
+from pbpbench.models.pbp.posterior import Posterior
+
+
+def widening_sine(rows, seed=0):
+    random = np.random.default_rng(seed)
+    X = random.uniform(-2, 2, (rows, 2))
+    noise = 0.1 * np.exp(X[:, 1])
+    return X, 10 + np.sin(2 * X[:, 0]) + noise * random.normal(size=rows), noise
+
+
+@pytest.fixture(scope="module")
+def model():
+    return CommitteeRegressor(effort=0.5, random_state=0).fit(*widening_sine(800)[:2])
+
+
+@parametrize_with_checks([CommitteeRegressor(effort=0.02)])
+def test_scikit_learn_contract(estimator, check):
+    check(estimator)
+
+
+def test_it_finds_the_noise_and_comes_near_the_true_density(model):
+    X, y, noise = widening_sine(3000, seed=1)
+    mean, std = model.predict(X, return_std=True)
+    assert 0.92 < np.mean(abs(y - mean) < 1.96 * std) < 0.98
+    assert np.corrcoef(np.log(std), np.log(noise))[0, 1] > 0.95
+    truth = stats.norm.logpdf(y, 10 + np.sin(2 * X[:, 0]), noise).mean()
+    plain = PBPRegressor(random_state=0).fit(*widening_sine(800)[:2])
+    score = model.log_density(X, y).mean()
+    assert truth > score > truth - 0.2 > stats.norm.logpdf(y, *plain.predict(X, True)).mean()
+
+
+def test_the_density_is_normalised_and_has_the_predicted_moments(model):
+    x = np.array([[0.3, 0.5]])
+    mean, std = model.predict(x, return_std=True)
+    grid = mean + std * np.sinh(np.linspace(-8, 8, 4001))
+    density = np.exp(model.log_density(x.repeat(len(grid), axis=0), grid))
+    moments = [integrate.simpson(density * (grid - mean) ** k, x=grid) for k in range(3)]
+    assert_allclose(moments, [1, 0, std[0] ** 2], rtol=2e-3, atol=1e-9)
+
+
+def test_threads_do_not_change_the_result():
+    X, y, _ = widening_sine(100)
+    one, two = (CommitteeRegressor(effort=0.2, n_jobs=n, random_state=0).fit(X, y) for n in (1, 2))
+    assert_array_equal(one.predict(X, True), two.predict(X, True))
+
+
+@pytest.mark.parametrize("fault", [np.nan, 1e4])
+def test_a_diverged_member_is_dropped(monkeypatch, fault):
+    spoilt = []
+
+    def train_and_spoil_the_first(*arguments):
+        member = members.train_member(*arguments)
+        if spoilt:
+            return member
+        spoilt.append(member)
+        means, variances = member.posterior.means, member.posterior.variances
+        return members.PBPMember(Posterior([*means[:-1], means[-1] + fault], variances))
+
+    monkeypatch.setattr(estimator, "train_member", train_and_spoil_the_first)
+    X, y, _ = widening_sine(300)
+    model = CommitteeRegressor(effort=0.2, random_state=0).fit(X, y)
+    assert (model.n_dropped_, model.n_members_) == (1, 5)
+    assert model.score(X, y) > 0.7
+
+
+@pytest.mark.parametrize("constant", ["inputs", "target"])
+def test_constant_data_get_a_sensible_fit(constant):
+    X, y, _ = widening_sine(60)
+    X, y = (0 * X, y) if constant == "inputs" else (X, 0 * y + 10)
+    mean, std = CommitteeRegressor(effort=0.2, random_state=0).fit(X, y).predict(X, True)
+    assert_allclose(mean, y.mean(), atol=0.5 * y.std() + 1e-3)
+    assert np.all((std > 0) & (std < 2 * y.std() + 1e-2))
+
+
+def test_the_pool_finds_the_best_linear_weights_and_the_tails():
+    random = np.random.default_rng(0)
+    y = random.normal(size=20_000)
+    shared = np.sqrt(6 / random.chisquare(6, len(y)))  # Makes the errors a t with 6 degrees.
+    opinions = np.zeros((2, 3, len(y)))
+    opinions[:, 0] = y + shared * random.normal(size=(2, len(y))) * [[0.1], [0.2]]
+    pool = Pool.fit(opinions, y, fixed={"dissent": -50.0})
+    assert_allclose(pool.weights, [0.8, 0.2], atol=0.01)
+    assert pool.degrees_of_freedom == pytest.approx(6, rel=0.1)
+
+
+def test_lm_sits_out_where_it_would_be_too_large():
+    assert set(choose_recipe(1000, 8, 1).kinds) == {"pbp", "lm", "lm-deep"}
+    assert set(choose_recipe(1000, 512, 1).kinds) == {"pbp"}
+    assert choose_recipe(1000, 8, 2).panels == 2 * choose_recipe(1000, 8, 1).panels
