@@ -13,7 +13,7 @@ from pbpbench import PBPRegressor
 from pbpbench.models.pbp.compiled.engine import CompiledEngine
 
 _CASES = (((13, 50), 455), ((9, 100), 41_157), ((512, 50), 17_032))  # Boston, protein, malaria.
-_STAGES = {"learn": "rows", "refine_prior": "refinement", "predict": "validation"}
+_STAGES = {"learn": "updates", "refine_prior": "refinement", "predict": "validation"}
 
 
 def main() -> None:

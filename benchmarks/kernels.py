@@ -24,15 +24,25 @@ WORKER_ROWS = 32_000
 TWIN_ROWS = 100
 
 Shape = tuple[int, ...]
+Jobs = dict[str, Callable[[], object]]
 
 
 def main(peer: Path | None) -> None:
-    times = {shape: _epoch_times(shape, peer) for shape in SHAPES}
+    seconds = _time_together({shape: _epoch_jobs(shape, peer) for shape in SHAPES}, rounds=20)
+    times = {
+        shape: {
+            name: s * 1e6 / (TWIN_ROWS if name == "NumPy" else ROWS) for name, s in each.items()
+        }
+        for shape, each in seconds.items()
+    }
     names = [*(["C"] if peer else []), *DTYPES, "NumPy"]
     print_table(
         f"Microseconds a row at batch size 1, over an epoch of {ROWS} rows and its refinement",
         ["shape", *names],
-        [[label(shape), *(f"{t[name]:.3g}" for name in names)] for shape, t in times.items()],
+        [
+            [label(shape), *(f"{t[name]:.{0 if name == 'NumPy' else 2}f}" for name in names)]
+            for shape, t in times.items()
+        ],
     )
     if peer:
         _print_ratios("Speed-up over the C program", times, {d: ("C", d) for d in DTYPES})
@@ -52,7 +62,7 @@ def main(peer: Path | None) -> None:
     _print_ratios("Speed-up over batch size 1", times, batches)
     _print_ratios(
         f"Speed-up of two workers over one, in float64, on {WORKER_ROWS} rows",
-        {shape: _worker_times(shape) for shape in SHAPES},
+        _time_together({shape: _worker_jobs(shape) for shape in SHAPES}, rounds=10),
         {f"batch {size}": (f"{size}/1", f"{size}/2") for size in (1, 16)},
     )
 
@@ -80,13 +90,17 @@ def _epoch(
     engine.refine_prior()
 
 
-def _epoch_times(shape: Shape, peer: Path | None) -> dict[str, float]:
+def _time_together(jobs: dict[Shape, Jobs], rounds: int) -> dict[Shape, dict[str, float]]:
+    """All shapes take turns too, so that each job's rounds are spread over the whole run."""
+    best = best_seconds({(s, name): job for s in jobs for name, job in jobs[s].items()}, rounds)
+    return {shape: {name: best[shape, name] for name in jobs[shape]} for shape in jobs}
+
+
+def _epoch_jobs(shape: Shape, peer: Path | None) -> Jobs:
     X, y = made_up(ROWS, shape[0])
     order = np.random.default_rng(0).permutation(ROWS)
     twin = NumpyEngine(Posterior.initial((*shape, 1), np.random.default_rng(0)), GAUSSIAN)
-    jobs: dict[str, Callable[[], object]] = {
-        "NumPy": partial(twin.learn, X, y, order[:TWIN_ROWS], 1, 1)
-    }
+    jobs: Jobs = {"NumPy": partial(twin.learn, X, y, order[:TWIN_ROWS], 1, 1)}
     if peer:
         jobs["C"] = partial(PeerNetwork(peer, (*shape, 1)).epoch, X, y, order)
     for dtype in DTYPES:
@@ -95,20 +109,18 @@ def _epoch_times(shape: Shape, peer: Path | None) -> dict[str, float]:
             engine = _settled_engine(shape, dtype, inputs, y)
             name = dtype if size == 1 else f"{dtype}/{size}"
             jobs[name] = partial(_epoch, engine, inputs, y, order, size, 1)
-    seconds = best_seconds(jobs, rounds=10)
-    return {k: s * 1e6 / (TWIN_ROWS if k == "NumPy" else ROWS) for k, s in seconds.items()}
+    return jobs
 
 
-def _worker_times(shape: Shape) -> dict[str, float]:
+def _worker_jobs(shape: Shape) -> Jobs:
     X, y = made_up(WORKER_ROWS, shape[0])
     order = np.random.default_rng(0).permutation(WORKER_ROWS)
     engine = _settled_engine(shape, "float64", X, y)
-    jobs = {
+    return {
         f"{size}/{workers}": partial(_epoch, engine, X, y, order, size, workers)
         for size in (1, 16)
         for workers in (1, 2)
     }
-    return best_seconds(jobs, rounds=8)
 
 
 def _print_ratios(

@@ -1,9 +1,8 @@
 """Time and peak memory at one and ten times the rows, up to the size of Year."""
 
-import resource
-import sys
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
 
 from benchmarks.shapes import label, made_up
 from benchmarks.timing import best_seconds, print_table
@@ -19,23 +18,24 @@ _CASES = (
 
 
 def main() -> None:
-    table = []
-    # A process for each fit, since peak memory never falls.
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for shape, rows in _CASES:
-            (t1, m1), (t10, m10) = pool.map(_measure, [shape] * 2, [rows, 10 * rows])
-            times = f"{t1:.3g}", f"{t10:.3g}", f"{t10 / t1:.1f}x"
-            table.append([label(shape), rows, *times, f"{m1:.0f}", f"{m10:.0f}"])
     print_table(
-        "A fit of one epoch in float64; memory is the whole process's, with the caller's data",
+        "A fit of one epoch in float64; memory is what the fit allocates, beside the caller's data",
         ["shape", "rows", "seconds", "at 10x rows", "ratio", "peak MB", "at 10x rows"],
-        table,
+        (_measure(shape, rows) for shape, rows in _CASES),
     )
 
 
-def _measure(shape: tuple[int, ...], rows: int) -> tuple[float, float]:
-    X, y = made_up(rows, shape[0])
+def _measure(shape: tuple[int, ...], rows: int) -> list[object]:
     model = PBPRegressor(shape[1:], max_epochs=1)
-    seconds = best_seconds({"fit": lambda: model.fit(X, y)}, rounds=3)["fit"]
-    unit = 1 if sys.platform == "darwin" else 1024
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    fits = {times: partial(model.fit, *made_up(times * rows, shape[0])) for times in (1, 10)}
+    seconds = best_seconds(fits, rounds=3)
+    timings = f"{seconds[1]:.2f}", f"{seconds[10]:.2f}", f"{seconds[10] / seconds[1]:.1f}x"
+    return [label(shape), rows, *timings, *(f"{_peak_megabytes(fit):.0f}" for fit in fits.values())]
+
+
+def _peak_megabytes(job: Callable[[], object]) -> float:
+    tracemalloc.start()
+    job()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak / 1e6

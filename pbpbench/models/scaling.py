@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from pbpbench.models import Array
 
-_BLOCK_ROWS = 4096  # Temporaries of this size stay in cache, and memory stays that of the data.
+_BLOCK_VALUES = 1 << 14  # Temporaries of this size stay in cache, whatever the size of the data.
 
 
 @dataclass(frozen=True)
@@ -53,4 +53,5 @@ class Scaling:
 
 
 def _blocks(values: Array) -> list[slice]:
-    return [slice(start, start + _BLOCK_ROWS) for start in range(0, len(values), _BLOCK_ROWS)]
+    rows = max(1, _BLOCK_VALUES // max(1, values[:1].size))
+    return [slice(start, start + rows) for start in range(0, len(values), rows)]

@@ -29,7 +29,7 @@ class ClusterPool:
         try:
             from distributed import Client
         except ImportError as error:
-            message = "--scheduler needs Dask: pip install 'pbpbench[cluster]'"
+            message = "--scheduler needs Dask: in pbpbench's folder, pip install '.[cluster]'"
             raise PbpbenchError(message) from error
         # Its log shows a lost connection as pages of traceback; we say it in a line.
         logging.getLogger("distributed").setLevel(logging.CRITICAL)

@@ -87,7 +87,8 @@ class CommitteeRegressor(RegressorMixin, SavableEstimator):
 
     def _train_members(self, X: Array, y: Array) -> tuple[Array, Array]:
         """Returns the opinions on held-out rows, by kind, and those rows' targets."""
-        recipe, random = choose_recipe(*X.shape, self.effort), check_random_state(self.random_state)
+        recipe = choose_recipe(len(X), X.shape[1], self.effort)
+        random = check_random_state(self.random_state)
         folds: list[Array] = []
         while len(folds) < recipe.panels:
             folds += np.array_split(random.permutation(len(y)), min(FOLDS, len(y)))

@@ -83,13 +83,15 @@ def learn_batches(
     was_flushing = flush_denormals(True)
     a, b = noise[0], noise[1]
     done = batches = 0
-    chunk, total_leverage = CHUNK, 0.0
+    expected, total_leverage = batch_size, 0.0
     while done < len(order):
         size, noise_variance = min(batch_size, len(order) - done), b / (a - 1)
         rows, forwarded, leverage = 0, 0, 0.0
         while rows < size and leverage < LEVERAGE_LIMIT:
             if rows == forwarded:
-                forwarded = min(rows + chunk, size)
+                # Rows forwarded beyond an early end are wasted, so expect the last batch's length.
+                tiles = max(1, (min(CHUNK, expected - rows) + TILE - 1) // TILE)
+                forwarded = min(rows + tiles * TILE, size)
                 for row in range(rows, forwarded):
                     first_layer.stage(X, order[done + row], scratch, row)
                 first_layer.forward(net, scratch, rows, forwarded)
@@ -104,8 +106,7 @@ def learn_batches(
         inner_layers.backward(net, scratch, 0, rows, False)
         first_layer.update_batch(net, scratch, rows)
         done, batches, total_leverage = done + rows, batches + 1, total_leverage + leverage
-        # Rows forwarded beyond an early end are wasted, so expect a batch as long as this one.
-        chunk = min(CHUNK, (rows + TILE - 1) // TILE * TILE)
+        expected = rows
     noise[0], noise[1] = a, b
     flush_denormals(was_flushing)
     return batches, total_leverage

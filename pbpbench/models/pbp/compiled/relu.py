@@ -24,7 +24,7 @@ from pbpbench.models.pbp.compiled.simd import (
 def _fit_density(degree: int) -> tuple[float, ...]:
     """2**r / sqrt(2π) on [−1/2, 1/2]."""
     fit = Chebyshev.interpolate(lambda r: 2**r / math.sqrt(2 * math.pi), degree, (-0.5, 0.5))
-    return tuple(fit.convert(kind=Polynomial).coef.tolist())
+    return tuple(fit.convert(kind=Polynomial).coef.astype(float).tolist())
 
 
 def _fit_mills_ratio(degree: int) -> tuple[float, ...]:
@@ -35,7 +35,7 @@ def _fit_mills_ratio(degree: int) -> tuple[float, ...]:
         return math.sqrt(math.pi / 2) * erfcx((4 / t - 4) / math.sqrt(2)) / t
 
     fit = Chebyshev.interpolate(ratio, degree, (-0.3, 0.5))  # Beyond a = 16, φ is under 1e-55.
-    return tuple(fit.convert(kind=Polynomial).coef.tolist())
+    return tuple(fit.convert(kind=Polynomial).coef.astype(float).tolist())
 
 
 _DENSITY_64, _DENSITY_32 = _fit_density(10), _fit_density(5)
