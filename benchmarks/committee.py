@@ -1,17 +1,20 @@
 """What each part of the committee adds, on the problems that it was developed on.
 
-None of them is on the leaderboard. Members are trained once a problem, then pooled again with one
-part left out. Scores are test log-likelihoods of standardised targets.
+None of them is on the leaderboard. Each part is left out in turn.
+Scores are test log-likelihoods of standardised targets.
 """
 
 import time
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from scipy.stats import norm
 
 from benchmarks.timing import print_table
 from pbpbench import CommitteeRegressor, PBPRegressor, load_dataset
 from pbpbench.models import Array
+from pbpbench.models.committee import recipe
 from pbpbench.models.committee.pooling import Pool
 from pbpbench.models.scaling import Scaling
 
@@ -76,43 +79,46 @@ def problem(name: str, rows: int) -> tuple[Array, Array, Array, Array]:
     return X[:rows], y[:rows], X[rows:], y[rows:]
 
 
-def main() -> None:
-    overview, losses = [], []
-    CommitteeRegressor(effort=0.02).fit(*problem("friedman", 50)[:2])  # Compiles.
-    for name, rows in (DELVE | MADE_UP).items():
-        X, y, X_test, y_test = problem(name, rows)
-        model, start = CommitteeRegressor(random_state=0), time.process_time()
+def study(name: str, rows: int) -> tuple[list[object], dict[str, float]]:
+    """A row of the overview, and the log-likelihood that each part is worth."""
+    X, y, X_test, y_test = problem(name, rows)
+
+    def opinions(effort: float = 1.0) -> tuple[list[str], Array, Array, Array]:
+        model = CommitteeRegressor(effort=effort, random_state=0)
         held_out, targets = model._train_members(X, y)
-        pool, seconds = Pool.fit(held_out, targets), time.process_time() - start
         model._input_scaling = Scaling.identity(X)
-        test = model._opinions(X_test)
-        score, (mean, variance) = pool.log_density(test, y_test).mean(), pool.moments(test)
+        return list(model._members), held_out, targets, model._opinions(X_test)
 
-        scores = []
-        for absent, fixed in ABLATIONS.values():
-            kept = [kind not in absent for kind in model._members]
-            scores.append(
-                Pool.fit(held_out[kept], targets, fixed).log_density(test[kept], y_test).mean()
-            )
-        losses.append(score - np.array(scores))
-        plain = norm.logpdf(y_test, *PBPRegressor(random_state=0).fit(X, y).predict(X_test, True))
-        covered = np.mean((y_test - mean) ** 2 < 1.96**2 * variance)
-        label = name if name in DELVE else f"{name} (made up)"
-        overview.append(
-            [label, rows, f"{plain.mean():.2f}", f"{score:.2f}", f"{covered:.1%}", f"{seconds:.0f}"]
-        )
+    def score(held_out: Array, targets: Array, test: Array, **fixed: float) -> float:
+        return float(Pool.fit(held_out, targets, fixed).log_density(test, y_test).mean())
 
+    start = time.process_time()
+    kinds, held_out, targets, test = opinions()
+    whole, seconds = score(held_out, targets, test), time.process_time() - start
+    reduced = {}
+    for part, (absent, fixed) in ABLATIONS.items():
+        kept = [kind not in absent for kind in kinds]
+        reduced[part] = score(held_out[kept], targets, test[kept], **fixed)
+    reduced["all panels but one (`effort=0.1`)"] = score(*opinions(0.1)[1:])
+    with patch.object(recipe, "FORGETTING", 0.0):
+        reduced["forgetting"] = score(*opinions()[1:])
+
+    plain = norm.logpdf(y_test, *PBPRegressor(random_state=0).fit(X, y).predict(X_test, True))
+    mean, variance = Pool.fit(held_out, targets).moments(test)
+    covered = np.mean((y_test - mean) ** 2 < 1.96**2 * variance)
+    figures = f"{plain.mean():.2f}", f"{whole:.2f}", f"{covered:.1%}", f"{seconds:.0f}"
+    label = name if name in DELVE else f"{name} (made up)"
+    return [label, rows, *figures], {part: whole - less for part, less in reduced.items()}
+
+
+def main() -> None:
+    CommitteeRegressor(effort=0.02).fit(*problem("friedman", 50)[:2])  # Compiles.
+    overview, gains = zip(*(study(*each) for each in (DELVE | MADE_UP).items()), strict=True)
     header = ["problem", "rows", "plain PBP", "committee", "95% coverage", "CPU seconds"]
     print_table("Test log-likelihood", header, overview)
-    columns = zip(
-        ABLATIONS,
-        np.mean(losses, axis=0),
-        np.median(losses, axis=0),
-        np.max(losses, axis=0),
-        strict=True,
-    )
+    summary = pd.DataFrame(gains).agg(["mean", "median", "max"]).T.map("{:.3f}".format)
     print_table(
         "Log-likelihood lost by leaving a part out",
-        ["without", "mean", "median", "most"],
-        [[name, *(f"{loss:.3f}" for loss in figures)] for name, *figures in columns],
+        ["without", *summary.columns],
+        summary.itertuples(),
     )

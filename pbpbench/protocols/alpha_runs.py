@@ -10,7 +10,7 @@ import pandas as pd
 from pbpbench.data import Dataset
 from pbpbench.models import ALGORITHM_VERSIONS, Array
 from pbpbench.protocols.claims import Verdict
-from pbpbench.protocols.pbp_runs import model_parameters, seconds_to_fit
+from pbpbench.protocols.fitting import model_parameters, seconds_to_fit
 from pbpbench.protocols.settings import require_between, require_counts
 from pbpbench.protocols.statistics import PairedTest, compare
 from pbpbench.protocols.table import Column

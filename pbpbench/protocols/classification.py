@@ -11,14 +11,8 @@ from pbpbench.data import Dataset, standard_split
 from pbpbench.protocols.base import Protocol
 from pbpbench.protocols.cells import PaperTable
 from pbpbench.protocols.claims import Claim, Finding, Verdict, overall
-from pbpbench.protocols.pbp_runs import (
-    PAPER,
-    check_pbp_settings,
-    model_parameters,
-    pbp_settings,
-    seconds_to_fit,
-    warm_up,
-)
+from pbpbench.protocols.fitting import model_parameters, seconds_to_fit, warm_up
+from pbpbench.protocols.pbp_runs import PAPER, check_pbp_settings, pbp_settings
 from pbpbench.protocols.scores import classification_scores
 from pbpbench.protocols.settings import require_counts
 from pbpbench.protocols.statistics import STANDARD_OVERLAP, PairedTest, compare, show_p

@@ -16,15 +16,9 @@ from pbpbench.errors import PbpbenchError
 from pbpbench.models import ALGORITHM_VERSIONS, Array
 from pbpbench.protocols.base import Protocol
 from pbpbench.protocols.estimators import own_log_density, predict_gaussian, seed_estimator
+from pbpbench.protocols.fitting import model_parameters, seconds_to_fit, warm_up
 from pbpbench.protocols.leaderboard_tables import leaderboard_tables
-from pbpbench.protocols.pbp_runs import (
-    PBP_SETTINGS,
-    check_pbp_settings,
-    model_parameters,
-    pbp_settings,
-    seconds_to_fit,
-    warm_up,
-)
+from pbpbench.protocols.pbp_runs import PBP_SETTINGS, check_pbp_settings, pbp_settings
 from pbpbench.protocols.scores import (
     LEVELS,
     coverage,

@@ -1,11 +1,11 @@
-"""What the protocols that fit PBP share: its settings, the clock, and one scored regression run."""
+"""What the protocols that fit PBP share: its settings, and one scored regression run."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 from pbpbench.data import Dataset, Split
-from pbpbench.models import ALGORITHM_VERSIONS, Array
+from pbpbench.models import ALGORITHM_VERSIONS
+from pbpbench.protocols.fitting import model_parameters, seconds_to_fit, warm_up
 from pbpbench.protocols.scores import gaussian_log_density, regression_scores
 from pbpbench.protocols.settings import require_between, require_choice, require_counts
 from pbpbench.runner.experiment import Outcome, Run, Settings
@@ -60,31 +60,6 @@ def check_stopping_settings(settings: Settings) -> None:
     require_counts(settings, "max_epochs", "window")
     require_between(settings, *(key for key in settings if key.endswith("_threshold")))
     require_between(settings, "validation_fraction", high=1)
-
-
-def model_parameters(run: Run) -> dict[str, Any]:
-    """The parameters under "model", seeded, with JSON's lists as tuples again."""
-    given = run.settings["model"].items()
-    parameters = {key: tuple(value) if isinstance(value, list) else value for key, value in given}
-    return parameters | {"random_state": run.seed}
-
-
-def warm_up(model: Any, X: Array, y: Array) -> None:
-    """Fit a copy of a PBP model for an epoch, so that no compilation or loading is timed.
-
-    A model with workers needs all its rows here: on a few, it would start none of them.
-    """
-    from sklearn.base import clone
-
-    clone(model).set_params(max_epochs=1).fit(X, y)
-
-
-def seconds_to_fit(
-    model: Any, X: Array, y: Array, clock: Callable[[], float] = time.process_time
-) -> float:
-    start = clock()
-    model.fit(X, y)
-    return clock() - start
 
 
 def run_regressor(run: Run, split: Split, *, timed: bool) -> tuple[Any, Outcome]:

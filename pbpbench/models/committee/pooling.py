@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -48,7 +48,7 @@ class Pool:
         kinds, free = len(opinions), [name for name in _DEFAULTS if name not in (fixed or {})]
         origin = np.array([*start.logits, *(start.terms[name] for name in free)])
 
-        def moved(point: Array) -> Self:
+        def moved(point: Array) -> Any:
             terms = start.terms | dict(zip(free, point[kinds:].tolist(), strict=True))
             return replace(start, logits=point[:kinds], terms=terms)
 

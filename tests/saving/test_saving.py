@@ -1,0 +1,92 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from pbpbench import CommitteeRegressor, PBPClassifier, PBPRegressor, load
+
+SAMPLES = Path(__file__).parent / "samples"
+X = pd.DataFrame({"a": np.linspace(-1, 1, 60), "b": np.cos(np.arange(60))})
+TARGET = np.sin(3 * X["a"]) + X["b"] / 2
+LABELS = pd.Series(np.where(TARGET > 0, "high", "=low"), dtype=object)
+
+MODELS = {
+    "regressor": (PBPRegressor((5, 3), stopping="pq", random_state=0), TARGET),
+    "classifier": (PBPClassifier((4,), head="moderated", dtype="float32", random_state=0), LABELS),
+    "committee": (CommitteeRegressor(effort=0.05, random_state=0), TARGET),
+}
+
+
+def predictions(model):
+    if isinstance(model, PBPClassifier):
+        return model.predict_proba(X)
+    return np.column_stack(model.predict(X, return_std=True))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    PBPRegressor((3,), max_epochs=1).fit(X, TARGET).save(tmp_path / "model.npz")
+    return tmp_path / "model.npz"
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_loaded_model_is_the_same_to_the_bit(name, tmp_path):
+    model, y = MODELS[name]
+    model.fit(X, y).save(tmp_path / "no extension")
+    loaded = load(tmp_path / "no extension")
+    assert loaded.get_params() == model.get_params()
+    assert vars(loaded).keys() == vars(model).keys()
+    assert_array_equal(loaded.predict(X), model.predict(X))
+    assert_array_equal(predictions(loaded), predictions(model))
+    if hasattr(model, "partial_fit"):
+        assert_array_equal(*(predictions(each.partial_fit(X, y)) for each in (loaded, model)))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_files_of_format_1_still_open(name):
+    expected = json.loads((SAMPLES / "format-1-predictions.json").read_text())[name]
+    assert_allclose(predictions(load(SAMPLES / f"format-1-{name}.npz"))[::10], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:200] + bytes([data[200] ^ 1]) + data[201:],
+        lambda data: b"<html>",
+    ],
+)
+def test_a_damaged_file_is_named(saved, damage):
+    saved.write_bytes(damage(saved.read_bytes()))
+    with pytest.raises(ValueError, match=r"model\.npz is damaged"):
+        load(saved)
+
+
+def test_a_newer_file_asks_for_an_upgrade(saved):
+    np.savez(saved, header=json.dumps({"format_version": 2}))
+    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+        load(saved)
+
+
+def test_loading_runs_no_code(saved, tmp_path):
+    class Touching:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    np.savez(saved, header=np.array(Touching(), dtype=object))
+    with pytest.raises(ValueError, match="damaged"):
+        load(saved)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_failed_save_keeps_the_old_file(saved):
+    before, model = saved.read_bytes(), load(saved)
+    model.max_epochs = object()
+    with pytest.raises(TypeError):
+        model.save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
