@@ -19,7 +19,7 @@ reproduce: announce-reproduce $(VENV)/.with-offline $(VENV)/.with-chem
 
 .PHONY: announce-reproduce
 announce-reproduce:
-	@echo "This takes about 30 minutes on 2 cores, and some 3 hours more where Year can be downloaded."
+	@echo "This takes about 45 minutes on 2 cores, and an estimated 5 hours more if Year can be had."
 	@echo "Two protocols are timed, so leave the machine idle. Interrupt it at will: it resumes."
 
 leaderboard: $(VENV)/.with-offline
