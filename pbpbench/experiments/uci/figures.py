@@ -32,6 +32,8 @@ WIDEST_RANGE = 4.0
 """Nats. The gap figure shows this much below a panel's best split, unless a mean lies lower."""
 FARTHEST_BEHIND = 10.0
 """Nats. A mean further below the best is written out, as its point would squeeze the others."""
+TITLE_PAD = 12
+"""Points. It leaves room for the names of the published lines, where they cover no marker."""
 
 
 def _styles(results: Results) -> dict[str, dict[str, Any]]:
@@ -72,7 +74,7 @@ def _score_against_time(results: Results) -> Figure:
             ax.errorbar(*point, row[f"{score}_se"], **style, linestyle="", elinewidth=0.8)
         if score == "log_likelihood":
             _mark_best_published(ax, results, dataset, "standard")
-        ax.set_title(literal(dataset))
+        ax.set_title(literal(dataset), pad=TITLE_PAD)
         ax.margins(0.12)
         log_x(ax)
     figure.supxlabel("Training time (CPU seconds)")
@@ -84,24 +86,20 @@ def _score_against_time(results: Results) -> Figure:
 def _mark_best_published(ax: Axes, results: Results, dataset: str, splits: str) -> None:
     """A line for the best figure on our splits, and one for a better figure on others."""
     published = comparable(results, dataset).dropna(subset="log_likelihood")
+    lines = {}
     for row in published.sort_values("log_likelihood", ascending=False).to_dict("records"):
         is_same = row["splits"] == splits
-        if is_same or row["log_likelihood"] == published["log_likelihood"].max():
+        if is_same or not lines:
             colour, dashes = (GREY, "--") if is_same else (BLACK, ":")
             label = f"Best published, {splits if is_same else 'other'} splits"
-            ax.axhline(row["log_likelihood"], c=colour, ls=dashes, lw=0.8, label=label)
-            ax.annotate(
-                row["method"],
-                (0, row["log_likelihood"]),
-                xytext=(2, -1.5 if is_same else 0.5),
-                textcoords="offset points",
-                xycoords=ax.get_yaxis_transform(),
-                va="top" if is_same else "bottom",
-                color=colour,
-                fontsize=6,
-            )
+            line = ax.axhline(row["log_likelihood"], c=colour, ls=dashes, lw=0.8, label=label)
+            lines[line] = row["method"]
         if is_same:
-            return
+            break
+    if lines:
+        spacing = {"borderaxespad": 0.1, "borderpad": 0, "columnspacing": 1, "handletextpad": 0.4}
+        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
+        ax.legend(lines, lines.values(), ncols=2, fontsize=6, **place, **spacing)
 
 
 def _calibration(results: Results) -> Figure:
@@ -139,7 +137,8 @@ def _gap_scores(results: Results) -> Figure:
             ax.plot(x[~is_below], y[~is_below], ".", color=style["color"], ms=3, alpha=0.5)
             ax.scatter(x[is_below], y[is_below], 25, style["color"], marker="$↓$", linewidths=0)
             ax.plot(place, own[score].mean(), linestyle="", markersize=5.5, **style)
-        ax.set(title=literal(dataset), xticks=[])
+        ax.set_title(literal(dataset), pad=TITLE_PAD)
+        ax.set_xticks([])
         ax.margins(0.1)
     figure.supylabel(label)
     shared_legend(figure, axes)

@@ -36,7 +36,7 @@ def texts(shown):
 
 def published_lines(results):
     axes = results.experiment.figures()[0].draw(results).axes
-    return [[text.get_text() for text in ax.texts] for ax in axes]
+    return [[name.get_text() for name in ax.legend_.texts] if ax.legend_ else [] for ax in axes]
 
 
 def test_a_score_table_has_sets_by_methods_with_the_leaders_in_bold_and_ranks_below():
