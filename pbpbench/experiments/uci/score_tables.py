@@ -140,9 +140,18 @@ def _notes(results: Results, score: Score, ranked: list[str]) -> list[str]:
         notes.append(f"Mean ranks are over the sets that all methods ran: {listed(ranked)}.")
     if score.key == "log_likelihood":
         notes += log_likelihood_notes(results)
-    elif score.key not in ("rmse", "train_seconds"):
+    elif score.key == "train_seconds":
+        notes += _processor_notes(results)
+    elif score.key != "rmse":
         notes += interval_notes(results)
     return notes
+
+
+def _processor_notes(results: Results) -> list[str]:
+    names = dict.fromkeys(place["cpu"] for place in results.manifest.environments)
+    if len(names) < 2:
+        return []
+    return [f"These times are from different processors, and may not compare: {listed(names)}."]
 
 
 def log_likelihood_notes(results: Results) -> list[str]:

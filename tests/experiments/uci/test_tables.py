@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from pbpbench.experiments import EXPERIMENTS
 from pbpbench.experiments.uci.published import as_printed
 from pbpbench.experiments.uci.score_tables import SCORES, leaders
 from pbpbench.report.tables import write_tables
-from tests.experiments.helpers import invented, results_of, table
+from tests.experiments.helpers import PLACE, invented, results_of, table
 from tests.test_docs import examples
 
 
@@ -90,6 +91,17 @@ def test_ranks_use_only_the_sets_and_repeats_that_all_methods_ran():
         assert ranks.data.set_index("method")[column].to_dict() == {"x": 1.25, "y": 1.75}
     assert "a and b" in ranks.caption
     assert "a and b" in table(results, "leaderboard-crps").notes[0]
+
+
+def test_times_from_different_processors_say_so():
+    results = with_levels({("a", "x"): [1, 2], ("a", "y"): [2, 3]})
+
+    def notes(*places):
+        manifest = replace(results.manifest, environments=places)
+        return table(replace(results, manifest=manifest), "leaderboard-train-seconds").notes
+
+    assert notes(PLACE, PLACE | {"cores": 4}) == []
+    assert notes(PLACE, PLACE | {"cpu": "Other"})[0].endswith("may not compare: Test and Other.")
 
 
 def test_published_figures_keep_their_digits_sources_and_marks():
