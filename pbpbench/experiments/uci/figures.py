@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from pbpbench.evaluation.scores import LEVELS
@@ -86,7 +87,7 @@ def _score_against_time(results: Results) -> Figure:
 def _mark_best_published(ax: Axes, results: Results, dataset: str, splits: str) -> None:
     """A line for the best figure on our splits, and one for a better figure on others."""
     published = comparable(results, dataset).dropna(subset="log_likelihood")
-    lines = {}
+    lines: dict[Line2D, str] = {}
     for row in published.sort_values("log_likelihood", ascending=False).to_dict("records"):
         is_same = row["splits"] == splits
         if is_same or not lines:
@@ -97,9 +98,18 @@ def _mark_best_published(ax: Axes, results: Results, dataset: str, splits: str) 
         if is_same:
             break
     if lines:
-        spacing = {"borderaxespad": 0.1, "borderpad": 0, "columnspacing": 1, "handletextpad": 0.4}
-        place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1)}
-        ax.legend(lines, lines.values(), ncols=2, fontsize=6, **place, **spacing)
+        ax.legend(
+            lines.keys(),
+            lines.values(),
+            loc="lower center",
+            bbox_to_anchor=(0.5, 1),
+            ncols=2,
+            fontsize=6,
+            borderaxespad=0.1,
+            borderpad=0,
+            columnspacing=1,
+            handletextpad=0.4,
+        )
 
 
 def _calibration(results: Results) -> Figure:
