@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from pbpbench.evaluation.scores import LEVELS
@@ -30,7 +29,7 @@ from pbpbench.runner.store.results import Results
 CLOCK_TICK = 1e-4
 """Seconds. A coarse CPU clock can give 0, which has no place on a logarithmic axis."""
 WIDEST_RANGE = 4.0
-"""Nats. The gap figure shows this much below a panel's best split, unless a mean lies lower."""
+"""Nats. The gap figure shows this much below a panel's best split, or down to a mean or a line."""
 FARTHEST_BEHIND = 10.0
 """Nats. A mean further below the best is written out, as its point would squeeze the others."""
 TITLE_PAD = 12
@@ -84,23 +83,25 @@ def _score_against_time(results: Results) -> Figure:
     return figure
 
 
-def _mark_best_published(ax: Axes, results: Results, dataset: str, splits: str) -> None:
-    """A line for the best figure on our splits, and one for a better figure on others."""
+def _mark_best_published(ax: Axes, results: Results, dataset: str, splits: str) -> list[float]:
+    """Draws and returns the best figure on our splits, and a better figure on others."""
     published = comparable(results, dataset).dropna(subset="log_likelihood")
-    lines: dict[Line2D, str] = {}
-    for row in published.sort_values("log_likelihood", ascending=False).to_dict("records"):
+    lines, names, heights = [], [], []
+    best_first = published.sort_values("log_likelihood", ascending=False).to_dict("records")
+    for place, row in enumerate(best_first):
         is_same = row["splits"] == splits
-        if is_same or not lines:
+        if is_same or place == 0:
             colour, dashes = (GREY, "--") if is_same else (BLACK, ":")
             label = f"Best published, {splits if is_same else 'other'} splits"
-            line = ax.axhline(row["log_likelihood"], c=colour, ls=dashes, lw=0.8, label=label)
-            lines[line] = row["method"]
+            heights.append(row["log_likelihood"])
+            names.append(row["method"])
+            lines.append(ax.axhline(heights[-1], c=colour, ls=dashes, lw=0.8, label=label))
         if is_same:
             break
     if lines:
         ax.legend(
-            lines.keys(),
-            lines.values(),
+            lines,
+            names,
             loc="lower center",
             bbox_to_anchor=(0.5, 1),
             ncols=2,
@@ -110,6 +111,7 @@ def _mark_best_published(ax: Axes, results: Results, dataset: str, splits: str) 
             columnspacing=1,
             handletextpad=0.4,
         )
+    return heights
 
 
 def _calibration(results: Results) -> Figure:
@@ -135,20 +137,26 @@ def _gap_scores(results: Results) -> Figure:
     figure, axes = _panels(len(datasets))
     for ax, dataset in zip(axes, datasets, strict=True):
         runs = results.runs[results.runs["dataset"] == dataset]
+        means = runs.groupby("method")[score].mean()
         floor = -np.inf
         if score == "log_likelihood":  # One far split would squeeze all the others into a line.
-            means = runs.groupby("method")[score].mean()
-            floor = min(runs[score].max() - WIDEST_RANGE, means.min() - WIDEST_RANGE / 8)
-            _mark_best_published(ax, results, dataset, "gap")
+            near = means[means >= means.max() - FARTHEST_BEHIND]
+            lowest = min([*near, *_mark_best_published(ax, results, dataset, "gap")])
+            floor = min(runs[score].max() - WIDEST_RANGE, lowest - WIDEST_RANGE / 8)
+        written_out = {}
         for place, (method, own) in enumerate(runs.groupby("method", sort=False)):
             style = styles[method]
             x = place + 0.5 * ((own["repeat"] + 0.5) / (runs["repeat"].max() + 1) - 0.5)
             y, is_below = own[score].clip(lower=floor), own[score] < floor
             ax.plot(x[~is_below], y[~is_below], ".", color=style["color"], ms=3, alpha=0.5)
             ax.scatter(x[is_below], y[is_below], 25, style["color"], marker="$↓$", linewidths=0)
-            ax.plot(place, own[score].mean(), linestyle="", markersize=5.5, **style)
+            mean = means[method]
+            if mean < floor:
+                written_out[place], mean = f"mean\n{mean:.3g}", np.nan
+            ax.plot(place, mean, linestyle="", markersize=5.5, **style)
         ax.set_title(literal(dataset), pad=TITLE_PAD)
-        ax.set_xticks([])
+        ax.set_xticks(list(written_out), written_out.values(), fontsize=6)
+        ax.grid(False, axis="x")
         ax.margins(0.1)
     figure.supylabel(label)
     shared_legend(figure, axes)
@@ -206,7 +214,8 @@ GAP = Plot(
     "gap",
     "Scores in the gaps",
     "Test log-likelihood in the middle third of each input. A dot is one input, a large mark is "
-    f"the mean, and an arrow is a score below the panel. {_LINES}",
+    "the mean, and an arrow is a score below the panel. A mean far behind the best is written "
+    f"under its column. {_LINES}",
     _gap_scores,
 )
 ACTIVE_LEARNING = Plot(

@@ -180,3 +180,12 @@ def test_a_mean_far_behind_is_written_out_and_leaves_the_panel_to_the_others():
     panel = results.experiment.figures()[0].draw(results).axes[0]
     assert [text.get_text() for text in panel.texts] == ["↓ wild: -150"]
     assert -10 < panel.get_ylim()[0] < -8
+
+
+def test_the_gap_figure_writes_a_mean_far_behind_under_its_column():
+    levels = {("a", "x"): [2, 2], ("a", "wild"): [3, 297], ("a", "y"): [8, 8]}
+    results = with_levels(levels, "gap")
+    panel = results.experiment.figures()[0].draw(results).axes[0]
+    labels = [(label.get_position()[0], label.get_text()) for label in panel.get_xticklabels()]
+    assert labels == [(1, "mean\n-150")]
+    assert -10 < panel.get_ylim()[0] < -8
