@@ -34,8 +34,8 @@ leaderboard: announce-leaderboard $(VENV)/.with-offline $(VENV)/.with-peers
 
 .PHONY: announce-leaderboard
 announce-leaderboard:
-	@echo "This installs NGBoost and CatBoost (350 MB). With all eight methods it takes an estimated"
-	@echo "10 core-hours on nine sets. If it can, it also downloads Year (450 MB unpacked) and trains"
+	@echo "This installs NGBoost and CatBoost (350 MB). With all eight methods it takes about"
+	@echo "9 core-hours on nine sets. If it can, it also downloads Year (450 MB unpacked) and trains"
 	@echo "on that for an estimated 6 core-hours more. Interrupt it at will: it resumes."
 	@echo "To do less: make leaderboard DATASETS=boston,concrete,energy,yacht METHODS=pbp,lm,gp"
 
