@@ -7,7 +7,7 @@ PBPBENCH := $(BIN)/pbpbench
 # pip is told not to compile, so Python must keep what it compiles, or each start takes seconds.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: quickstart reproduce leaderboard test lint smoke bench
+.PHONY: quickstart reproduce leaderboard check test lint smoke bench
 
 quickstart: $(VENV)/.with-offline
 	$(PBPBENCH) run early-stopping --skip-missing --out $(OUT)
@@ -38,6 +38,9 @@ announce-leaderboard:
 	@echo "9 core-hours on nine sets. If it can, it also downloads Year (450 MB unpacked) and trains"
 	@echo "on that for an estimated 6 core-hours more. Interrupt it at will: it resumes."
 	@echo "To do less: make leaderboard DATASETS=boston,concrete,energy,yacht METHODS=pbp,lm,gp"
+
+check: $(VENV)/.with-offline
+	$(PBPBENCH) check
 
 test: $(VENV)/.with-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile

@@ -24,6 +24,7 @@ SLOW_PARTS = (
     "committee-scaling",
     "small-tables",
     "gap-figure",
+    "faults",
 )
 
 

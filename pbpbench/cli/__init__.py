@@ -2,17 +2,38 @@
 
 import io
 import logging
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from pbpbench import __version__
-from pbpbench.cli import datasets, fit, plot, predict, protocols, report, run
+from pbpbench.cli import check, datasets, fit, plot, predict, protocols, report, run
 from pbpbench.cli.options import say
 from pbpbench.errors import PbpbenchError
 
-_INTERRUPTED = 130
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which must tidy up as Ctrl-C does."""
+
+
+@contextmanager
+def _raising_at_sigterm() -> Iterator[None]:
+    def terminate(number: int, frame: Any) -> None:
+        raise _Terminated
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 class _Messages(logging.Handler):
@@ -28,7 +49,8 @@ class _Program(click.Group):
 
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            with _raising_at_sigterm():
+                return super().invoke(context)
         except PbpbenchError as error:
             say(f"Error: {error}")
             context.exit(error.exit_status)
@@ -38,11 +60,11 @@ class _Program(click.Group):
             place = f"{error.filename}: " if error.filename else ""
             say(f"Error: {place}{error.strerror or error}")
             context.exit(1)
-        except KeyboardInterrupt:
-            resumes = context.invoked_subcommand not in ("fit", "predict")
+        except KeyboardInterrupt as stop:
+            resumes = context.invoked_subcommand not in ("check", "fit", "predict")
             kept = " What had finished is kept, and the same command does the rest."
             say(f"\nInterrupted.{kept if resumes else ''}")
-            context.exit(_INTERRUPTED)
+            context.exit(128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT))
 
 
 @click.group(
@@ -51,6 +73,7 @@ class _Program(click.Group):
         datasets.datasets,
         protocols.protocols,
         run.run,
+        check.check,
         plot.plot,
         report.report,
         fit.fit,

@@ -28,6 +28,12 @@ offline_option = click.option(
     callback=lambda context, parameter, value: value or None,
     help="Use only the cache, a mirror folder and installed packages.",
 )
+jobs_option = click.option(
+    "--jobs",
+    type=click.IntRange(1, 4096),
+    metavar="N",
+    help="Worker processes; by default, one for each core.",
+)
 skip_missing_option = click.option(
     "--skip-missing", is_flag=True, help="A data set that cannot be had is no failure."
 )

@@ -8,6 +8,7 @@ import click
 
 from pbpbench.cli.options import (
     choose_experiments,
+    jobs_option,
     offline_option,
     out_option,
     skip_missing_option,
@@ -59,12 +60,7 @@ if TYPE_CHECKING:
 @click.option("--quick", is_flag=True, help="A small version, to see that all works.")
 @click.option("--force", is_flag=True, help="Also run what is already stored.")
 @click.option("--dry-run", is_flag=True, help="Say what would run; download and write nothing.")
-@click.option(
-    "--jobs",
-    type=click.IntRange(1, 4096),
-    metavar="N",
-    help="Worker processes; by default, one for each core.",
-)
+@jobs_option
 @click.option("--scheduler", metavar="ADDRESS", help="Run on Dask, at tcp://HOST:8786.")
 @offline_option
 @skip_missing_option
@@ -120,8 +116,8 @@ def _conclude(session: "Session", *, skip_missing: bool) -> None:
     """Raise the error that gives the exit status, if there is one."""
     missing = ", ".join(session.missing_datasets)
     problems = []
-    if session.failed_runs:
-        problems.append(f"Failed runs: {session.failed_runs}. The same command tries them again.")
+    if failed := len(session.failed_runs):
+        problems.append(f"Failed runs: {failed}. The same command tries them again.")
     if missing and not skip_missing:
         problems.append(f"Data sets left out: {missing} (--skip-missing allows that).")
     if unwritten := ", ".join(map(str, session.unwritten_files)):

@@ -22,6 +22,8 @@ class DatasetInfo:
     donor_train_rows: int | None = None
     digest: str = ""
     """The first 16 digits of `Dataset.digest`, which is as much as the catalogue records."""
+    source: str = ""
+    """Where a table of the user's can be found again."""
 
 
 def describe_dataset(dataset: Dataset) -> DatasetInfo:

@@ -8,7 +8,6 @@ import pbpbench
 from pbpbench.data.info import DatasetInfo
 from pbpbench.evaluation.run import Run, Settings
 from pbpbench.evaluation.user_code import UserCode
-from pbpbench.evaluation.versions import ALGORITHMS, algorithm_versions
 from pbpbench.models import Array
 
 Parameters = Callable[[DatasetInfo, Settings], Mapping[str, Any]]
@@ -22,8 +21,12 @@ class Method:
     training inputs and targets. It imports its library itself, so that listing methods is quick."""
     parameters: Parameters = lambda dataset, settings: {}
     """Picks the estimator's parameters, as plain JSON values, from an experiment's settings."""
-    version: Callable[[], Any] = lambda: None
-    """Gives the version of the code behind the estimator."""
+    estimators: tuple[str, ...] = ()
+    """Those of pbpbench's public names that it uses without importing them."""
+    library: str = ""
+    """A package that it needs, and that pbpbench does not."""
+    repeatable: bool = True
+    """False where one seed can give several results, as with workers that race."""
     warm_up: Mapping[str, Any] | None = None
     """For an estimator that compiles on first use: the parameters of a very short fit."""
     may_not_converge: bool = False
@@ -34,13 +37,9 @@ class Method:
     """The source of a user's estimator."""
 
     def settings(self, dataset: DatasetInfo, settings: Settings) -> dict[str, Any]:
-        """All about this method that decides a result, and so goes into a run's key."""
-        parts = {
-            "model": self.parameters(dataset, settings),
-            "version": self.version(),
-            "code": self.code and self.code.digest,
-        }
-        return {name: part for name, part in parts.items() if part}
+        """What an experiment's settings come to for this method. It goes into a run's key."""
+        parameters = self.parameters(dataset, settings)
+        return {"model": parameters} if parameters else {}
 
     def build(self, run: Run, X: Array, y: Array, **changes: Any) -> Any:
         """The estimator of a run, seeded and unfitted."""
@@ -65,7 +64,7 @@ def our_method(name: str, estimator: str, parameters: Parameters, **fields: Any)
         name,
         make=lambda chosen, X, y: getattr(pbpbench, estimator)(**chosen),
         parameters=parameters,
-        version=lambda: algorithm_versions(*ALGORITHMS[estimator]),
+        estimators=(estimator,),
         warm_up=_WARM_UPS[estimator],
         **fields,
     )

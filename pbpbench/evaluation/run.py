@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Settings = Mapping[str, Any]
@@ -32,10 +33,17 @@ class Outcome:
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Curves and test predictions, which only the store keeps."""
     environment: Mapping[str, Any] = field(default_factory=dict)
-    """Where the run was made. The worker process fills this in, and the next field too."""
+    """Where the run was made. The worker process fills this in, and the next two too."""
     warnings: tuple[str, ...] = ()
+    seconds: float = 0.0
+    """The wall time of the whole run, or 0 where a release did not store it."""
 
     def __or__(self, other: "Outcome") -> "Outcome":
         """The scores and arrays of both."""
         scores, arrays = {**self.scores, **other.scores}, {**self.arrays, **other.arrays}
         return replace(self, scores=scores, arrays=arrays)
+
+
+def repeat_seed(seed: int, repeat: int) -> int:
+    """A seed of 31 bits, which every library accepts."""
+    return int(np.random.SeedSequence([seed, repeat]).generate_state(1)[0] >> 1)

@@ -3,7 +3,6 @@
 import ast
 import hashlib
 import json
-import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,18 +14,19 @@ from types import ModuleType
 from typing import Any
 
 from pbpbench.errors import UsageError
-from pbpbench.evaluation.versions import ALGORITHMS
-from pbpbench.models import ALGORITHM_VERSIONS
 
 
 @dataclass(frozen=True)
 class UserCode(MetaPathFinder):
     """On `sys.meta_path`, it imports the local files as they were hashed, on any machine."""
 
+    reference: str
+    """As in `module:Name`."""
     digest: str
     folder: str
     files: Mapping[str, bytes]
     """The source files in `folder` that the estimator may import, by relative path."""
+    uses_pbpbench: bool
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -74,8 +74,8 @@ def find_user_code(reference: str) -> UserCode:
     if top != "pbpbench" and _locate(top, folder) is None:
         raise UsageError(f"{reference}: no module {top!r} is installed or in the current folder.")
 
-    hashes: dict[str, object] = {}
-    sources = [reference.encode()]
+    hashes = {"": reference}
+    uses_pbpbench = top == "pbpbench"
     local: dict[str, bytes] = {}
     pending, seen = [top], {"pbpbench"}
     while pending:
@@ -87,28 +87,14 @@ def find_user_code(reference: str) -> UserCode:
             content = path.read_bytes() if path.suffix == ".py" or not _is_installed(path) else b""
             # A library's compiled parts are too large to read; a new release changes their size.
             hashes[file] = f"{hashlib.sha256(content).hexdigest()} {path.stat().st_size}"
-            sources.append(content)
+            uses_pbpbench |= b"pbpbench" in content
             if path.suffix == ".py" and path == folder / file:
                 local[file] = content
             if path.suffix == ".py" and not _is_installed(path):
                 pending += _imported_packages(content)
     _check_defined(reference, local.get(f"{module.replace('.', '/')}.py"), name.partition(".")[0])
-    hashes["pbpbench"] = _algorithms_used(sources)
     digest = hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()
-    return UserCode(digest[:16], str(folder), local)
-
-
-def _algorithms_used(sources: Sequence[bytes]) -> dict[str, int]:
-    """The versions behind those of our estimators that the code names, if it uses pbpbench."""
-    if not any(b"pbpbench" in source for source in sources):
-        return {}
-    words = {word for source in sources for word in re.findall(rb"\w+", source)}
-    return {
-        algorithm: ALGORITHM_VERSIONS[algorithm]
-        for estimator, algorithms in ALGORITHMS.items()
-        if estimator.encode() in words or b"load" in words  # `load` can give any of them.
-        for algorithm in algorithms
-    }
+    return UserCode(reference, digest[:16], str(folder), local, uses_pbpbench)
 
 
 def _locate(package: str, folder: Path) -> ModuleSpec | None:

@@ -1,13 +1,12 @@
 """Estimators that the user names as `module:Name`, or as `Label=module:Name`."""
 
-import hashlib
 import sys
-from dataclasses import replace
 from functools import partial, reduce
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import pbpbench
 from pbpbench.errors import PbpbenchError, UsageError
 from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.predictions import DISTRIBUTION_METHODS
@@ -25,10 +24,8 @@ def user_method(name: str) -> Method:
     if equals and not label:
         raise UsageError(f"{name!r} has no label before its equals sign.")
     code = find_user_code(reference)
-    if label:  # A run's key has the method's name, which no longer tells which estimator it is.
-        digest = hashlib.sha256(f"{reference} {code.digest}".encode()).hexdigest()
-        code = replace(code, digest=digest[:16])
-    return Method(label or reference, partial(_make, reference), code=code)
+    estimators = tuple(pbpbench.__all__) if code.uses_pbpbench else ()
+    return Method(label or reference, partial(_make, reference), estimators=estimators, code=code)
 
 
 def seeded(model: Any, seed: int) -> Any:

@@ -1,5 +1,7 @@
 """What a reader must know before taking results for those of the full experiment."""
 
+from collections.abc import Collection
+
 from pbpbench.report.claims import listed
 from pbpbench.runner.store.results import Results
 
@@ -8,6 +10,8 @@ def stamp(results: Results) -> str:
     """Why the numbers are not the experiment's own, in a line; empty if they are."""
     manifest = results.manifest
     reasons = []
+    if stale := [pair for pair, cause in results.stale.items() if cause == "source"]:
+        reasons.append(f"Stale: other code made {_runs_of(stale, results)}.")
     if manifest.quick:
         reasons.append("Quick run: a check of the software, not a result.")
     if manifest.overrides:
@@ -33,16 +37,37 @@ def _short_of_repeats(results: Results) -> list[tuple[int, int]]:
     return [(count, usual[name]) for name, count in counts if count < usual.get(name, 0)]
 
 
-def _version_notes(results: Results) -> list[str]:
-    then, now = results.manifest.version, results.experiment.version
-    if then == now:
-        return []
-    return [f"These runs are of version {then} of the protocol, which is now at {now}."]
+def _runs_of(pairs: Collection[tuple[str, str]], results: Results) -> str:
+    if len(pairs) == results.summary["runs"].astype(bool).sum():
+        return "these runs"
+    datasets: dict[str, list[str]] = {}
+    for dataset, method in pairs:
+        datasets.setdefault(method, []).append(dataset)
+    methods: dict[str, list[str]] = {}
+    for method, names in datasets.items():
+        everywhere = len(names) == len(results.datasets)
+        methods.setdefault("" if everywhere else f" on {listed(names)}", []).append(method)
+    return "the runs of " + "; of ".join(listed(names) + where for where, names in methods.items())
+
+
+def _code_notes(results: Results) -> list[str]:
+    notes = []
+    if older := [pair for pair, cause in results.stale.items() if cause == "libraries"]:
+        notes.append(f"Other versions of the libraries made {_runs_of(older, results)}.")
+    if sampled := [
+        (dataset, method)
+        for dataset, method, series in results.manifest.series()
+        if series.sampled and (dataset, method) not in results.stale
+    ]:
+        notes.append(
+            f"Earlier code made {_runs_of(sampled, results)}; today's gave the same on a sample."
+        )
+    return notes
 
 
 def caveats(results: Results) -> str:
-    """The stamp, an earlier version, and the data sets that could not be had."""
-    notes = [stamp(results), *_version_notes(results)]
+    """The stamp, what to know of the code, and the data sets that could not be had."""
+    notes = [stamp(results), *_code_notes(results)]
     if missing := results.manifest.missing:
         notes.append(f"Not run on {listed(missing)}, as the data could not be had.")
     return " ".join(filter(None, notes))
@@ -52,7 +77,7 @@ def gaps(results: Results) -> list[str]:
     """All that separates these results from a full run of the experiment, a sentence each."""
     experiment, manifest = results.experiment, results.manifest
     notes = [stamp(results)] if stamp(results) else []
-    notes += _version_notes(results)
+    notes += _code_notes(results)
     notes += [
         f"{name} could not be had: {why.rstrip('.')}." for name, why in manifest.missing.items()
     ]

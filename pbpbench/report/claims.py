@@ -18,7 +18,8 @@ RULES = (
     "neither. A speed-up is judged by the paper's own threshold. A difference is judged by paired "
     "t-tests, corrected where splits overlap, and all the tests behind one claim share 5% "
     "(Bonferroni), whichever way that cuts. We take “typically” as more than half of the runs, and "
-    f"“often” as at least {OFTEN_SHARE:.0%}. A partial, --quick or --set run gives no verdict."
+    f"“often” as at least {OFTEN_SHARE:.0%}. A partial, --quick or --set run gives no verdict, "
+    "and nor does one made by other code."
 )
 
 
@@ -52,8 +53,6 @@ class Claim:
     methods alone, on those of `datasets` that could be had, which are `results.datasets`."""
     table: str = ""
     """The name of the table that has its numbers."""
-    needs: str = ""
-    """A score that it reads, and that runs stored by an earlier release may lack."""
 
     def assess(self, results: Results | None) -> Finding:
         """Judge the claim, if the results allow it."""
@@ -71,6 +70,11 @@ class Claim:
         lacking = f"The data of {listed(unavailable)} could not be had." if unavailable else ""
         if absent and not present:
             return Finding(Verdict.NOT_RUN, lacking or f"Not run on {listed(absent)}.")
+        if any(results.stale.get((s, m)) == "source" for s in present for m in self.methods):
+            command = f"pbpbench run {results.experiment.name}"
+            return Finding(
+                Verdict.WITHHELD, f"Other code made these runs. `{command}` checks them."
+            )
         if partial := [
             (dataset, method)
             for dataset in self.datasets
@@ -80,12 +84,7 @@ class Claim:
             datasets, methods = (listed(dict.fromkeys(each)) for each in zip(*partial, strict=True))
             reason = f"A verdict needs all repeats of {methods} on {datasets}."
             return Finding(Verdict.WITHHELD, reason, lacking)
-        own = results.only(present, self.methods)
-        if self.needs and not (self.needs in own.runs and own.runs[self.needs].notna().all()):
-            reason = "These runs were stored before this was measured: repeat them with --force."
-            return Finding(Verdict.WITHHELD, reason)
-
-        finding = self.judge(own)
+        finding = self.judge(results.only(present, self.methods))
         return replace(finding, note=f"{finding.note} {lacking}".strip())
 
 

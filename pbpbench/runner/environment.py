@@ -11,7 +11,7 @@ from typing import Any
 
 from pbpbench import __version__
 
-_LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn")
+LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn")
 
 
 @cache
@@ -43,5 +43,5 @@ def describe_environment() -> dict[str, Any]:
         "cores": count_cores(),
         "platform": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
-        "libraries": {"pbpbench": __version__} | {name: version(name) for name in _LIBRARIES},
+        "libraries": {"pbpbench": __version__} | {name: version(name) for name in LIBRARIES},
     }

@@ -47,8 +47,6 @@ class Experiment(ABC):
     description: str
     paper: Paper | None = None
     """The paper that it repeats. `run all` means the experiments that have one."""
-    version: int = 1
-    """Part of its runs' keys. Raise it when a change alters what a run measures."""
     methods: Mapping[str, Method]
     """By name. One that is in neither scope runs only when `--methods` names it."""
     full: Scope
@@ -56,6 +54,8 @@ class Experiment(ABC):
     task: Task = "regression"
     timed: bool = False
     """If so, runs go one at a time on this machine, and their keys include the CPU model."""
+    machine_scores: tuple[str, ...] = ()
+    """Scores that describe the machine, and so need not repeat. Nor need any in seconds."""
     takes_datasets: bool = True
     """False where the experiment makes its own data, in `make_dataset`."""
     takes_user_methods: bool = False

@@ -2,13 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
-from pbpbench.data.info import describe_dataset
+from pbpbench.data import Dataset
 from pbpbench.errors import PbpbenchError, RunError
 from pbpbench.evaluation.run import Outcome, Run
 from pbpbench.runner.environment import count_cores
@@ -17,10 +18,12 @@ from pbpbench.runner.execute.local import LocalPool
 from pbpbench.runner.plan.datasets import gather_datasets, load_source
 from pbpbench.runner.plan.plans import Plan
 from pbpbench.runner.plan.request import is_catalogued
-from pbpbench.runner.store.folder import ResultsFolder
+from pbpbench.runner.plan.reuse import Reuse
 from pbpbench.runner.store.lock import folder_lock
+from pbpbench.runner.store.manifest import DamagedManifestError, Manifest, read_manifest
 from pbpbench.runner.store.merging import can_merge, open_folder
 from pbpbench.runner.store.results import Results
+from pbpbench.runner.store.run_files import write_run
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +48,7 @@ class Session:
         self._cluster: ClusterPool | None = None
         # What the command's exit status depends on.
         self.planned_runs = 0
-        self.failed_runs = 0
+        self.failed_runs: set[str] = set()
         self.missing_datasets: list[str] = []
         self.unwritten_files: list[Path] = []
 
@@ -61,40 +64,69 @@ class Session:
         datasets, missing = gather_datasets(plan, load_source, path)
         self.missing_datasets += [name for name in missing if name not in self.missing_datasets]
         reasons = {name: _MISSING for name in missing if is_catalogued(name)}
-        runs, manifest = plan.expand([describe_dataset(each) for each in datasets], reasons)
-        self.planned_runs += len(runs)
-        if not runs and not (reasons and can_merge(path, manifest)):
+        manifest = plan.manifest([info for _, info in datasets], reasons)
+        planned = len(manifest.slots())
+        self.planned_runs += planned
+        if not planned and not (reasons and can_merge(path, manifest)):
             log.info(f"{experiment.name}: nothing to run.")
             return None
 
         pool = self._pool(timed=experiment.timed)
+        execute = partial(self._execute, pool, plan, {each.name: each for each, _ in datasets})
         with _holding(path):
-            folder = open_folder(path, experiment, manifest, force=self._force)
-            to_run = [run for run in runs if self._force or run.key not in folder.stored]
-            stored = sum(run.key in folder.stored for run in runs)
-            manner = ", one at a time because they are timed" if experiment.timed and to_run else ""
-            log.info(
-                f"{experiment.name}: {len(runs)} runs, {stored} stored, "
-                f"{len(to_run)} to run{manner}."
+            old = _old_manifest(path)
+            reuse = Reuse(plan, manifest, old, path, force=self._force)
+            runs = plan.runs(reuse.manifest)
+            stored = reuse.stored(runs)
+            is_timed = experiment.timed and (self._force or len(stored) < len(runs))
+            manner = ", one at a time because they are timed" * is_timed
+            log.info(f"{experiment.name}: {reuse.count(runs, stored)}{manner}.")
+            if reuse.doubted:
+                execute(reuse.to_repeat(), partial(write_run, path))
+                runs = reuse.settle()
+                stored = reuse.stored(runs)
+            folder = open_folder(
+                path, experiment, old, reuse.manifest, moved=reuse.moved, force=self._force
             )
+            to_run = [run for run in runs if self._force or run.key not in stored]
             try:
                 if to_run:
-                    by_name = {dataset.name: dataset for dataset in datasets}
-                    with closing(pool.execute(plan, to_run, by_name)) as ended:
-                        self.failed_runs += _store_all(ended, len(to_run), folder)
+                    folder.export_progress()
+                    execute(to_run, folder.add)
             except BaseException:
                 with suppress(OSError):  # On a full disk this fails too, and can wait.
                     folder.export(final=True)
                 raise
             results = folder.export(final=True)
         self.unwritten_files += folder.unwritten
-        return results if runs else None
+        return results if planned else None
+
+    def _execute(
+        self,
+        pool: LocalPool | ClusterPool,
+        plan: Plan,
+        datasets: Mapping[str, Dataset],
+        runs: Sequence[Run],
+        store: Callable[[Run, Outcome], None],
+    ) -> None:
+        if runs := [run for run in runs if run.key not in self.failed_runs]:
+            with closing(pool.execute(plan, runs, datasets)) as ended:
+                bar = tqdm(ended, plan.experiment.name, len(runs), unit="run", disable=None)
+                self.failed_runs |= _store_all(bar, store)
 
     def _pool(self, *, timed: bool) -> LocalPool | ClusterPool:
         if timed or self._scheduler is None:
             return self._local
         self._cluster = self._cluster or ClusterPool(self._scheduler)
         return self._cluster
+
+
+def _old_manifest(path: Path) -> Manifest | None:
+    try:
+        return read_manifest(path)
+    except DamagedManifestError:
+        log.info(f"The manifest in {path} is damaged, and starts anew with this command's runs.")
+        return None
 
 
 @contextmanager
@@ -113,34 +145,32 @@ def _holding(folder: Path) -> Iterator[None]:
             yield
     except OSError as error:
         raise PbpbenchError(
-            f"Cannot write to {folder}: {error.strerror or error}. "
+            f"Cannot write to {error.filename or folder}: {error.strerror or error}. "
             "The stored runs are safe; once that is mended, the same command runs the rest."
         ) from error
 
 
 def _store_all(
-    ended: Iterable[tuple[Run, Outcome | RunError]], total: int, folder: ResultsFolder
-) -> int:
-    """Store each run as it ends, and count those that fail. Like messages are shown once."""
+    ended: Iterable[tuple[Run, Outcome | RunError]], store: Callable[[Run, Outcome], None]
+) -> set[str]:
+    """Store each run as it ends, and name those that fail. Like messages are shown once."""
     failures: Counter[tuple[str, str]] = Counter()
+    failed = set()
     warned: set[tuple[str, str]] = set()
-    folder.export_progress()
-    with tqdm(total=total, desc=folder.experiment.name, unit="run", disable=None) as bar:
-        for run, outcome in ended:
-            label = f"{run.method} on {run.dataset}, repeat {run.repeat}"
-            if isinstance(outcome, RunError):
-                failures[run.method, str(outcome)] += 1
-                if failures[run.method, str(outcome)] == 1:
-                    log.info(f"Failed: {label}: {outcome}")
-            else:
-                folder.add(run, outcome)
-                for warning in outcome.warnings:
-                    if (kind := (run.method, warning.partition(":")[0])) not in warned:
-                        warned.add(kind)
-                        log.info(f"{label}: {warning}")
-            bar.update()
-            folder.export_progress()
+    for run, outcome in ended:
+        label = f"{run.method} on {run.dataset}, repeat {run.repeat}"
+        if isinstance(outcome, RunError):
+            failed.add(run.key)
+            failures[run.method, str(outcome)] += 1
+            if failures[run.method, str(outcome)] == 1:
+                log.info(f"Failed: {label}: {outcome}")
+            continue
+        store(run, outcome)
+        for warning in outcome.warnings:
+            if (kind := (run.method, warning.partition(":")[0])) not in warned:
+                warned.add(kind)
+                log.info(f"{label}: {warning}")
     for (method, reason), count in failures.items():
         if count > 1:
             log.info(f"{count} runs of {method} failed alike: {reason}")
-    return failures.total()
+    return failed

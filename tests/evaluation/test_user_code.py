@@ -2,7 +2,6 @@ import pytest
 
 from pbpbench.errors import UsageError
 from pbpbench.evaluation.user_code import find_user_code
-from pbpbench.models import ALGORITHM_VERSIONS
 from tests.runner.test_user_methods import write
 
 
@@ -25,24 +24,3 @@ def test_a_mistyped_name_is_caught_without_running_the_file(tmp_path, monkeypatc
     write("mine.py", "raise SystemExit\nclass Model: ...")
     with pytest.raises(UsageError, match="defines no 'Modle'"):
         find_user_code("mine:Modle")
-
-
-@pytest.mark.parametrize(
-    ("source", "depends_on"),
-    [
-        ("from math import pi as Model", []),
-        ("from pbpbench import load_dataset as Model", []),
-        ("from pbpbench import PBPRegressor as Model", ["pbp"]),
-        ("import pbpbench\nModel = pbpbench.BayesianLMRegressor", ["lm", "lm-safeguard"]),
-        ("from pbpbench import CommitteeRegressor as Model", ["pbp", "lm", "committee"]),
-        ("from pbpbench import load as Model", ["pbp", "lm", "lm-safeguard", "committee"]),
-    ],
-)
-def test_the_digest_follows_only_the_algorithms_in_use(tmp_path, monkeypatch, source, depends_on):
-    monkeypatch.chdir(tmp_path)
-    write("mine.py", source)
-    before = find_user_code("mine:Model").digest
-    for algorithm in ("pbp", "lm", "lm-safeguard", "committee", "a new one"):
-        with monkeypatch.context() as patch:
-            patch.setitem(ALGORITHM_VERSIONS, algorithm, 99)
-            assert (find_user_code("mine:Model").digest != before) == (algorithm in depends_on)

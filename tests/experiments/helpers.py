@@ -1,6 +1,7 @@
 """Made-up data and results, for the tests of experiments."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from pbpbench.data import Dataset
 from pbpbench.data.info import DatasetInfo, describe_dataset
 from pbpbench.evaluation.run import Run
 from pbpbench.experiments import EXPERIMENTS
+from pbpbench.runner.code import todays_code
 from pbpbench.runner.store.manifest import DatasetRuns, Manifest, Series
 from pbpbench.runner.store.results import make_results
 
@@ -46,11 +48,17 @@ def execute(name, dataset, method, repeat=0, **changes):
     return experiment.execute(run, _method(name, method), dataset)
 
 
+@cache
+def _code(name, method):
+    known = EXPERIMENTS[name].methods.get(method)
+    return todays_code(EXPERIMENTS[name], known) if known else ()
+
+
 def results_of(name, rows, *, in_catalogue=True, planned=None, extras=None, **options):
     """Results with these rows in runs.csv. `options` are the manifest's."""
     options = {"seed": 0, "quick": False, "overrides": {}} | options
     runs = pd.DataFrame(rows).assign(seed=0, quick=options["quick"])
-    datasets = {}
+    experiment, datasets = EXPERIMENTS[name], {}
     for dataset, own in runs.groupby("dataset", sort=False):
         info = DatasetInfo(
             name=dataset,
@@ -62,12 +70,13 @@ def results_of(name, rows, *, in_catalogue=True, planned=None, extras=None, **op
             in_catalogue=in_catalogue,
         )
         counts = own.groupby("method", sort=False).size()
-        methods = {method: Series("0", planned or count) for method, count in counts.items()}
+        methods = {
+            method: Series("0", planned or count, *_code(name, method))
+            for method, count in counts.items()
+        }
         datasets[dataset] = DatasetRuns(info, "0", methods)
-    experiment = EXPERIMENTS[name]
     manifest = Manifest(
         protocol=name,
-        version=experiment.version,
         datasets=datasets,
         environments=(PLACE,),
         **options,

@@ -1,4 +1,4 @@
-"""The public interface as plain data. Run as a program, it prints that of the installed version."""
+"""The public interface as plain data."""
 
 import inspect
 import json
@@ -61,8 +61,3 @@ def commands(command=main, path="pbpbench"):
     for name, below in getattr(command, "commands", {}).items():
         found |= commands(below, f"{path} {name}")
     return found
-
-
-if __name__ == "__main__":
-    parts = {"signatures": signatures(), "attributes": attributes(), "commands": commands()}
-    print(json.dumps(parts))

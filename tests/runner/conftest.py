@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from pbpbench.cli import main
 from pbpbench.errors import RunError
+from pbpbench.runner import code
 from pbpbench.runner.execute import process, worker
 from tests.runner import toys
 
@@ -39,3 +40,16 @@ def pbpbench(spawning, monkeypatch):
     monkeypatch.setattr(process.WorkerProcess, "submit", staticmethod(submit_here))
     monkeypatch.setattr("pbpbench.runner.session.count_cores", lambda: 1)
     return spawning
+
+
+@pytest.fixture
+def edit(tmp_path, monkeypatch):
+    """Changes the source that every run reaches. The same text gives the same code again."""
+    always = code._IN_EVERY_RUN
+
+    def change(text):
+        file = tmp_path / f"edit_{text}.py"
+        file.write_text(text)
+        monkeypatch.setattr(code, "_IN_EVERY_RUN", (*always, file) if text else always)
+
+    return change

@@ -162,14 +162,3 @@ def test_times_from_two_cpus_never_share_a_table(pbpbench, monkeypatch):
     assert "toy: 3 runs, 3 stored" in output
     assert "timed: 3 runs, 0 stored" in output
     assert counts("timed") == {"a mean": (3, 3)}
-
-
-def test_runs_of_two_versions_of_a_protocol_never_share_a_table(pbpbench, monkeypatch):
-    pbpbench("run toy")
-    monkeypatch.setattr(Toy, "version", 2)
-    assert len(results_in(OUT, "toy").runs) == 12
-    assert "version 1 would be replaced" in pbpbench("run toy --dry-run")
-    output = pbpbench("run toy --datasets a --methods mean")
-    assert "now at version 2" in output
-    assert "3 runs, 0 stored" in output
-    assert counts() == {"a mean": (3, 3)}

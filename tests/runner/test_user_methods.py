@@ -47,7 +47,7 @@ def test_an_edit_to_a_local_import_is_never_served_stale_results(spawning):
     write("unrelated.py", "")
     assert "0 to run" in spawning(command)
     write("parts/level.py", "LEVEL = 2.0")
-    assert "2 to run" in spawning(command)
+    assert "2 made by other code, 2 to repeat" in spawning(command)
     assert (first["mine:Constant"], scores()["mine:Constant"]) == (1, 2)
     assert scores()["mine.py:Unseeded"] == first["mine.py:Unseeded"]
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from threadpoolctl import threadpool_info
 
 from pbpbench.data import Dataset
@@ -54,13 +55,21 @@ class Toy(Experiment):
 
     def execute(self, run, method, dataset):
         start = time.time()
-        misbehave(run)
+        fault = misbehave(run)
         model = method.build(run, dataset.X, dataset.y)
         if method.code:
             draws = model.fit(dataset.X, dataset.y).predict(dataset.X[:2])
         else:
             noise = np.random.default_rng(run.seed).normal(size=run.settings["draws"])
             draws = model(dataset.y) + run.settings["noise"] * noise
+        if fault == "shift":
+            draws = draws + 0.001
+        if fault == "knife edge":  # The last digits of the data decide.
+            draws = draws + 0.001 * (dataset.y.sum() != self.make_dataset(run.dataset).y.sum())
+        if fault == "chaos":
+            draws = draws + 1e3 * np.sin(1e15 * dataset.y.sum())
+        if fault == "unseeded":
+            draws = draws + 0.001 * np.random.default_rng().random()
         threads = max((pool["num_threads"] for pool in threadpool_info()), default=1)
         place = {"dataset": run.dataset, "method": run.method, "repeat": run.repeat}
         process = {"pid": os.getpid(), "threads": threads, "start": start, "end": time.time()}
@@ -95,7 +104,7 @@ class Tables(Toy):
 
 def misbehave(run):
     faults = json.loads(Path("faults.json").read_text()) if Path("faults.json").exists() else {}
-    fault = faults.get(f"{run.dataset} {run.method} {run.repeat}")
+    fault = faults.get(f"{run.dataset} {run.method} {run.repeat}", faults.get(run.method))
     if fault == "raise":
         raise ArithmeticError("told to")
     if fault == "warn":
@@ -107,6 +116,8 @@ def misbehave(run):
         time.sleep(120)
     if fault == "spawn and hang":
         log("spawned.log", subprocess.Popen(["sleep", "120"]).pid)
+        for pid in Parallel(2)(delayed(os.getpid)() for _ in range(2)):
+            log("spawned.log", pid)
     if fault == "fork and die":
         wait_for(Path("forked.log").exists)
     if fault in ("die", "fork and die"):
@@ -114,6 +125,7 @@ def misbehave(run):
     if fault in ("hang", "spawn and hang"):
         log("hanging.log", os.getpid())
         ctypes.PyDLL(None).sleep(120)  # Holds the GIL, as compiled code may.
+    return fault
 
 
 def log(name, value):

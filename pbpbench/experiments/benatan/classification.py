@@ -16,7 +16,6 @@ from pbpbench.evaluation.pbp import check_pbp_settings, pbp_parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
 from pbpbench.evaluation.scores import classification_scores
 from pbpbench.evaluation.settings import require_counts
-from pbpbench.evaluation.versions import scikit_learn_version
 from pbpbench.experiments.benatan.common import PAPER, over_the_splits
 from pbpbench.models import Array
 from pbpbench.report.claims import Claim, Finding, Verdict, overall
@@ -98,16 +97,10 @@ METHODS = by_name(
         for name, head in HEADS.items()
     ),
     *(
-        Method(
-            name,
-            _make_mlp,
-            partial(_mlp_parameters, size),
-            scikit_learn_version,
-            may_not_converge=True,
-        )
+        Method(name, _make_mlp, partial(_mlp_parameters, size), may_not_converge=True)
         for name, size in MLP_BATCHES.items()
     ),
-    Method("forest", _make_forest, _forest_parameters, scikit_learn_version),
+    Method("forest", _make_forest, _forest_parameters),
 )
 
 

@@ -55,7 +55,7 @@ def _with_workers(count: int, dataset: DatasetInfo, settings: Settings) -> dict[
 METHODS = by_name(
     our_method("baseline", "PBPRegressor", pbp_parameters),
     *(
-        our_method(name, "PBPRegressor", partial(_with_workers, count))
+        our_method(name, "PBPRegressor", partial(_with_workers, count), repeatable=count == 1)
         for name, count in WORKERS.items()
     ),
 )
@@ -68,7 +68,7 @@ class Combined(Experiment):
     description = "GL stopping and mini-batches on 1, 2 and 4 workers, against plain PBP (timed)"
     paper = PAPER
     timed = True
-    version = 2  # Version 1 timed the kernels of release 1.0.
+    machine_scores = ("cores", "oversubscribed")
     methods = METHODS
     full = Scope(LARGE_SETS, tuple(METHODS), 5, SETTINGS)
     quick = Scope(("wine",), tuple(METHODS), 2, SETTINGS | {"max_epochs": 40})
@@ -153,8 +153,8 @@ class Combined(Experiment):
 
 
 def reading_of(results: Results) -> str:
-    """Version 1 of this experiment knew only the per-row reading."""
-    is_first = results.manifest.version == 1
+    """The runs of release 1.0, which lack this score, knew only the per-row reading."""
+    is_first = "numpy_row_microseconds" not in results.runs
     return READINGS["per-row" if is_first else results.settings["stopping_likelihood"]]
 
 

@@ -45,7 +45,6 @@ class MiniBatch(Experiment):
     description = "PBP's speed-up and test log-likelihood at batch sizes 1 to 64 (timed)"
     paper = PAPER
     timed = True
-    version = 2  # Version 1 timed the kernels of release 1.0.
     methods = METHODS
     full = Scope(DATASETS, tuple(METHODS), 10, PBP_SETTINGS)
     quick = Scope(("wine",), ("batch-1", "batch-4", "batch-16"), 2, PBP_SETTINGS | {"epochs": 10})

@@ -13,7 +13,6 @@ from pbpbench.evaluation.methods import Method, Parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
 from pbpbench.evaluation.settings import require_between, require_counts
 from pbpbench.evaluation.statistics import PairedTest, compare
-from pbpbench.evaluation.versions import algorithm_versions
 from pbpbench.models import Array
 from pbpbench.report.table import Column
 from pbpbench.runner.experiment import Paper
@@ -51,7 +50,6 @@ def rule_methods(rules: Sequence[str], further: Parameters | None = None) -> dic
             rule,
             _make_network,
             partial(parameters, rule),
-            version=partial(algorithm_versions, "lm"),
             warm_up={"hidden_layer_sizes": (1,), "max_cycles": 1},
             may_not_converge=True,  # Here a collapse is a result.
         )

@@ -149,7 +149,7 @@ class AlphaSine(Experiment):
             judge = partial(_judge_cure, rule)
             return Claim(statement, (BASE,), ("common", rule), judge, "alpha-sine")
 
-        measured = partial(Claim, table=collapse.TABLE, needs=collapse.MARKER)
+        measured = partial(Claim, table=collapse.TABLE)
         return [
             collapses("The common rule for α collapses the network on 13 points", BASE),
             collapses("The common rule often collapses on 26 points too", "sine-26", often=True),

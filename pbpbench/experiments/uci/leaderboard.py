@@ -35,7 +35,6 @@ class Leaderboard(Experiment):
     description = (
         "The standard UCI regression table, beside published results; takes your own models"
     )
-    version = 2  # Version 1 took every model's intervals and CRPS from a Gaussian.
     takes_user_methods = True
     methods = METHODS
     full = Scope((*NINE_SETS, "year"), DEFAULT_METHODS, 20, SETTINGS)

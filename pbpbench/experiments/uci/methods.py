@@ -3,16 +3,13 @@
 import math
 from functools import partial
 from importlib import import_module
-from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from pbpbench.data.info import DatasetInfo
-from pbpbench.errors import UsageError
 from pbpbench.evaluation.methods import Method, Parameters, by_name, our_method
 from pbpbench.evaluation.pbp import PBP_SETTINGS, check_pbp_settings, pbp_parameters
 from pbpbench.evaluation.run import Settings
 from pbpbench.evaluation.settings import require_between, require_counts
-from pbpbench.evaluation.versions import scikit_learn_version
 from pbpbench.models import Array
 
 DEFAULT_METHODS = ("pbp", "pbp-2", "lm", "bayesian-ridge", "committee")
@@ -32,8 +29,6 @@ QUICK_SETTINGS = SETTINGS | {
     "gp_kernel_rows": 100,
     "boosting_rounds": 30,
 }
-BASELINES_VERSION = 1
-"""Raise it when a change to baselines.py alters a result."""
 
 
 def check_method_settings(settings: Settings) -> None:
@@ -69,16 +64,7 @@ def _baseline(name: str, estimator: str, library: str, parameters: Parameters) -
         import_module(library.replace("scikit-learn", "sklearn"))  # So that `fit` is not charged.
         return getattr(baselines, estimator)(**chosen)
 
-    def versions() -> list[Any]:
-        try:
-            return [BASELINES_VERSION, version(library)]
-        except PackageNotFoundError:
-            raise UsageError(
-                f"The method {name} needs the extra `peers`: run pip install '.[peers]' in "
-                f"pbpbench's folder, or pip install {library}."
-            ) from None
-
-    return Method(name, make, parameters, versions)
+    return Method(name, make, parameters, library=library)
 
 
 def _ngboost_parameters(dataset: DatasetInfo, settings: Settings) -> dict[str, Any]:
@@ -99,7 +85,7 @@ METHODS = by_name(
         },
         too_large=("year",),
     ),
-    Method("bayesian-ridge", _bayesian_ridge, version=scikit_learn_version),
+    Method("bayesian-ridge", _bayesian_ridge),
     our_method(
         "committee",
         "CommitteeRegressor",

@@ -162,9 +162,9 @@ def log_likelihood_notes(results: Results) -> list[str]:
 
 
 def interval_notes(results: Results) -> list[str]:
-    if "intervals" in results.runs:
+    if "intervals" in results.runs and results.runs["intervals"].notna().all():
         return []
     return [
-        "In these runs of release 1.0, CRPS and the intervals are those of the Gaussian with the "
+        "In the runs of release 1.0, CRPS and the intervals are those of the Gaussian with the "
         "model's mean and standard deviation."
     ]

@@ -10,12 +10,10 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from pbpbench import __version__
 from pbpbench.data import Dataset
 from pbpbench.errors import PbpbenchError, RunError, UsageError
 from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.run import Outcome, Run
-from pbpbench.models import ALGORITHM_VERSIONS
 from pbpbench.runner.execute.process import WorkerProcess, outcome_of
 from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.plan.plans import Plan
@@ -23,7 +21,6 @@ from pbpbench.runner.plan.plans import Plan
 log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 10
-_RELEASE = f"pbpbench {__version__} with algorithms {ALGORITHM_VERSIONS}"
 _processes: dict[int, tuple[str, WorkerProcess]] = {}
 """On a worker: each thread's process, and the command that it serves."""
 
@@ -108,7 +105,6 @@ class ClusterPool:
                 plan.methods[run.method],
                 held[run.dataset],
                 self._command,
-                _RELEASE,
                 pure=False,
                 priority=-place,
             ): run
@@ -121,11 +117,9 @@ def _hold(dataset: Dataset) -> Dataset:
 
 
 def _execute(
-    experiment: Experiment, run: Run, method: Method, dataset: Dataset, command: str, release: str
+    experiment: Experiment, run: Run, method: Method, dataset: Dataset, command: str
 ) -> Outcome | RunError:
     """Execute a run in this Dask thread's own process, so that a crash spares the worker."""
-    if release != _RELEASE:
-        return RunError(f"the worker has {_RELEASE}, and this machine {release}")
     thread = threading.get_ident()
     owner, process = _processes.get(thread, (None, None))
     if process is None or owner != command:

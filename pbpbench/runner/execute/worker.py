@@ -4,6 +4,7 @@ import ctypes
 import os
 import random
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -17,6 +18,7 @@ from pbpbench.data import Dataset
 from pbpbench.errors import PbpbenchError, RunError
 from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.run import Outcome, Run
+from pbpbench.runner.code import source_digest
 from pbpbench.runner.environment import describe_environment
 from pbpbench.runner.experiment import Experiment
 
@@ -33,17 +35,22 @@ def prepare_process(parent: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if sys.platform != "win32":
         _exit_after(parent)
-        # A model's forked child would keep our pipes open, and so hide our death from the parent.
-        os.register_at_fork(after_in_child=lambda: _exit_after(os.getppid()))
+        _take_children_along()
 
 
 def attempt(experiment: Experiment, run: Run, method: Method, dataset: Dataset) -> Outcome:
     """Execute a run. Whatever it raises becomes a RunError that says so in a line."""
+    if run.settings["code"][0] != source_digest(experiment, method):
+        raise RunError(
+            "its worker has other code than the command: "
+            "another version of pbpbench, or one that was edited meanwhile"
+        )
     # A model with no random_state of its own must not depend on the runs before it.
     random.seed(run.seed)
     np.random.seed(run.seed)  # noqa: NPY002
     if method.code:
         sys.meta_path.insert(0, method.code)
+    start = time.perf_counter()
     try:
         with warnings.catch_warnings(record=True) as caught:
             outcome = experiment.execute(run, method, dataset)
@@ -58,7 +65,9 @@ def attempt(experiment: Experiment, run: Run, method: Method, dataset: Dataset) 
             sys.meta_path.remove(method.code)
         sys.stdout.flush()
     notes = dict.fromkeys(f"{each.category.__name__}: {each.message}" for each in caught)
-    return Outcome(scores, arrays, describe_environment(), tuple(notes))
+    return Outcome(
+        scores, arrays, describe_environment(), tuple(notes), time.perf_counter() - start
+    )
 
 
 def _explain(error: BaseException, method: Method) -> str:
@@ -70,6 +79,20 @@ def _explain(error: BaseException, method: Method) -> str:
             if frame.filename in own:
                 return f"{reason} ({own[frame.filename]}, line {frame.lineno})"
     return reason
+
+
+def _take_children_along() -> None:
+    """End all that our models start when we end, however we do.
+
+    They share our process group with a shell, which kills the group once our pipe to it closes.
+    """
+    os.setsid()
+    theirs, ours = os.pipe()
+    subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], stdin=theirs)
+    os.close(theirs)
+    # A forked child would hold the pipe open. Its own children must not close that number again.
+    held = [ours]
+    os.register_at_fork(after_in_child=lambda: os.close(held.pop()) if held else None)
 
 
 def _exit_after(parent: int) -> None:

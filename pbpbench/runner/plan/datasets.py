@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from pbpbench.data import Dataset, load_dataset
-from pbpbench.data.info import DatasetInfo
+from pbpbench.data.info import DatasetInfo, describe_dataset
 from pbpbench.data.wording import listed, shown
 from pbpbench.errors import DataError, UsageError
 from pbpbench.runner.plan.plans import Plan
@@ -44,11 +44,11 @@ def load_source(source: str, plan: Plan) -> Dataset:
 
 def gather_datasets(
     plan: Plan, load: Callable[[str, Plan], Found], folder: Path
-) -> tuple[list[Found], list[str]]:
-    """The data sets that can be had, and the names or paths of those that cannot."""
+) -> tuple[list[tuple[Found, DatasetInfo]], list[str]]:
+    """The data sets that can be had, described, and the names or paths of those that cannot."""
     experiment = plan.experiment
     if not experiment.takes_datasets:
-        return [load(name, plan) for name in plan.sources], []
+        return [_described(load(name, plan)) for name in plan.sources], []
     found, missing = {}, []
     for source in _distinct(plan.sources):
         try:
@@ -64,7 +64,20 @@ def gather_datasets(
         if not plan.shared:
             raise UsageError(f"{mismatch}.")
         log.info(f"{mismatch}: left out.")
-    return [_apart_by_target(each, folder) for each in _tell_apart(found)], missing
+    named = zip(_tell_apart(found), found, strict=True)
+    return [_described(_apart_by_target(each, folder), source) for each, source in named], missing
+
+
+def _described(dataset: Found, source: str = "") -> tuple[Found, DatasetInfo]:
+    info = describe_dataset(dataset) if isinstance(dataset, Dataset) else dataset
+    if not source or dataset.in_catalogue:
+        return dataset, info
+    if not source.lower().startswith("openml:"):
+        # A folder of results may be shared, so it names no place outside the current folder.
+        path = Path(os.path.normpath(Path.cwd() / source))
+        is_here = path.is_relative_to(Path.cwd())
+        source = f"./{path.relative_to(Path.cwd()).as_posix() if is_here else path.name}"
+    return dataset, replace(info, source=source)
 
 
 def _real_path(source: str) -> Path:

@@ -1,19 +1,17 @@
 """An experiment's share of a request, and the runs that it comes to on given data sets."""
 
-import hashlib
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import numpy as np
 
 from pbpbench.data.info import DatasetInfo
 from pbpbench.errors import UsageError
 from pbpbench.evaluation.methods import Method
-from pbpbench.evaluation.run import Run, Settings
+from pbpbench.evaluation.run import Run, Settings, repeat_seed
 from pbpbench.evaluation.user_methods import user_method
+from pbpbench.runner.code import digest, library_version, todays_code
 from pbpbench.runner.environment import cpu_model
 from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.plan.overrides import parse_overrides
@@ -36,48 +34,73 @@ class Plan:
     shared: bool
     """Other experiments got the same request, so a data set of another task is no mistake."""
 
-    def expand(
-        self, datasets: Sequence[DatasetInfo], missing: Mapping[str, str]
-    ) -> tuple[list[Run], Manifest]:
-        """The runs and their manifest. Within a data set, the methods take turns."""
-        runs, entries = [], {}
-        for dataset in datasets:
-            own_runs, entry = self._expand_dataset(dataset)
-            if own_runs:
-                runs += sorted(own_runs, key=lambda run: run.repeat)
-                entries[dataset.name] = entry
-        return runs, Manifest(
+    def manifest(self, datasets: Sequence[DatasetInfo], missing: Mapping[str, str]) -> Manifest:
+        """What it comes to on these data sets, all by today's code."""
+        entries = (self._entry(dataset) for dataset in datasets)
+        return Manifest(
             protocol=self.experiment.name,
-            version=self.experiment.version,
             seed=self.request.seed,
             quick=self.request.quick,
             overrides=_as_stored(self.overrides),
-            datasets=entries,
+            datasets={entry.info.name: entry for entry in entries if entry.methods},
             missing=missing,
-            code={name: each.code.digest for name, each in self.methods.items() if each.code},
+            estimators={
+                name: each.code.reference for name, each in self.methods.items() if each.code
+            },
         )
 
-    def _expand_dataset(self, dataset: DatasetInfo) -> tuple[list[Run], DatasetRuns]:
+    def runs(self, manifest: Manifest) -> list[Run]:
+        """Those of a manifest of this plan. Within a data set, the methods take turns."""
+        runs = []
+        for entry in manifest.datasets.values():
+            own = [
+                run
+                for method, series in entry.methods.items()
+                for run in self.repeats(entry.info, method, series.key, range(series.planned))
+            ]
+            runs += sorted(own, key=lambda run: run.repeat)
+        return runs
+
+    def repeats(
+        self, dataset: DatasetInfo, method: str, key: str, repeats: Iterable[int]
+    ) -> list[Run]:
+        """Runs of the series `key`."""
+        names, settings = (
+            (self.experiment.name, dataset.name, method),
+            self._settings(dataset, method),
+        )
+        seed = self.request.seed
+        return [Run(*names, n, repeat_seed(seed, n), settings, f"{key}-{n}") for n in repeats]
+
+    def is_same_job(self, entry: DatasetRuns, run: Run) -> bool:
+        """Whether a stored run differs from one of the entry's in nothing but its code."""
+        if run.dataset != entry.info.name or run.method not in entry.methods:
+            return False
+        # Releases 1.0 and 1.1 had versions in the place of digests, also for some protocols.
+        settings = self._settings(entry.info, run.method), run.settings
+        ours, theirs = ({k: s[k] for k in s.keys() - {"code", "version"}} for s in settings)
+        job = run.dataset, entry.digest, run.method, run.settings, self.request.seed
+        keys = (digest(name, *job) for name in (self.experiment.name, [self.experiment.name, 2]))
+        return ours == theirs and run.key.partition("-")[0] in keys
+
+    def _entry(self, dataset: DatasetInfo) -> DatasetRuns:
         experiment, request = self.experiment, self.request
         cpu = cpu_model() if experiment.timed else None
-        digest = _hash(dataset.digest, dataset.donor_train_rows, cpu)
-        # Version 1 adds nothing to a key, since the keys of release 1.0 have no version.
-        protocol = [experiment.name, experiment.version]
-        versioned_name = protocol if experiment.version > 1 else experiment.name
+        shared = digest(dataset.digest, dataset.donor_train_rows, cpu)
         repeats = experiment.count_repeats(dataset, request.repeats, quick=request.quick)
-        runs, methods = [], {}
+        methods = {}
         for name, method in self.methods.items():
-            if dataset.in_catalogue and dataset.name in method.too_large:
-                continue
-            settings = _as_stored(dict(experiment.run_settings(dataset, method, self.settings)))
-            key = _hash(versioned_name, dataset.name, digest, name, settings, request.seed)
-            methods[name] = Series(key, repeats)
-            for repeat, run_key in enumerate(methods[name].run_keys()):
-                seed = repeat_seed(request.seed, repeat)
-                runs.append(
-                    Run(experiment.name, dataset.name, name, repeat, seed, settings, run_key)
-                )
-        return runs, DatasetRuns(dataset, digest, methods)
+            if not (dataset.in_catalogue and dataset.name in method.too_large):
+                settings = self._settings(dataset, name)
+                key = digest(experiment.name, dataset.name, shared, name, settings, request.seed)
+                methods[name] = Series(key, repeats, *settings["code"])
+        table = {"path": dataset.source, "options": vars(request.table_options)}
+        return DatasetRuns(dataset, shared, methods, _as_stored(table) if dataset.source else {})
+
+    def _settings(self, dataset: DatasetInfo, name: str) -> Settings:
+        method = self.methods[name]
+        settings = self.experiment.run_settings(dataset, method, self.settings)
+        return _as_stored({**settings, "code": todays_code(self.experiment, method)})
 
 
 def make_plans(request: Request, experiments: Sequence[Experiment]) -> list[Plan]:
@@ -107,6 +130,8 @@ def make_plans(request: Request, experiments: Sequence[Experiment]) -> list[Plan
             experiment.methods.get(name) or user_method(name) for name in names or default.methods
         ]
         _check_labels(methods, experiment)
+        for method in methods:
+            require_library(method)
         plans.append(
             Plan(
                 experiment,
@@ -129,15 +154,14 @@ def _check_labels(methods: Sequence[Method], experiment: Experiment) -> None:
         raise UsageError(f"The label {taken[0]!r} names another method already.")
 
 
-def repeat_seed(seed: int, repeat: int) -> int:
-    """A seed of 31 bits, which every library accepts."""
-    return int(np.random.SeedSequence([seed, repeat]).generate_state(1)[0] >> 1)
+def require_library(method: Method) -> None:
+    if method.library and not library_version(method.library):
+        raise UsageError(
+            f"The method {method.name} needs the extra `peers`: run pip install '.[peers]' in "
+            f"pbpbench's folder, or pip install {method.library}."
+        )
 
 
 def _as_stored(value: Any) -> Any:
     """`value` as it will be read back from the store, so that both give the same run."""
     return json.loads(json.dumps(value))
-
-
-def _hash(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]

@@ -13,21 +13,23 @@ from pbpbench.evaluation.run import Run
 from pbpbench.runner.plan.datasets import gather_datasets, load_source
 from pbpbench.runner.plan.plans import Plan
 from pbpbench.runner.plan.request import is_catalogued
+from pbpbench.runner.plan.reuse import Reuse
 from pbpbench.runner.store.manifest import read_manifest
-from pbpbench.runner.store.run_files import DamagedRunError, read_run
 
 
 def preview(plan: Plan, out: Path, *, force: bool) -> str:
     """The runs of a plan, counted for each data set."""
     folder = out / plan.experiment.name
     datasets, uncounted = gather_datasets(plan, _describe_source, folder)
-    runs, manifest = plan.expand(datasets, {})
-    stored = {run.key for run in runs if _is_stored(folder, run)}
+    old = read_manifest(folder)
+    reuse = Reuse(plan, plan.manifest([info for _, info in datasets], {}), old, folder, force=force)
+    manifest = reuse.manifest
+    runs = plan.runs(manifest)
+    stored = reuse.stored(runs)
     absent = set(listing().query("available == 'download'")["name"])
 
     def count(label: str, runs: Sequence[Run]) -> str:
-        done = sum(run.key in stored for run in runs)
-        return f"{label}: {len(runs)} runs, {done} stored, {len(runs) - done * (not force)} to run"
+        return f"{label}: {reuse.count(runs, stored)}"
 
     lines = [count(plan.experiment.name, runs)]
     for name, entry in manifest.datasets.items():
@@ -35,10 +37,8 @@ def preview(plan: Plan, out: Path, *, force: bool) -> str:
         download = "; needs a download" if entry.info.in_catalogue and name in absent else ""
         lines.append(f"  {count(name, own)} ({', '.join(entry.methods)}){download}")
     lines += [f"  {source}: not counted" for source in uncounted]
-    if (old := read_manifest(folder)) and not old.matches(manifest):
+    if old and not old.matches(manifest):
         lines.append(f"  The results for {old.options()} would be replaced.")
-    elif old and old.version != manifest.version:
-        lines.append(f"  The results of the protocol's version {old.version} would be replaced.")
     return "\n".join(lines)
 
 
@@ -52,10 +52,3 @@ def _describe_source(source: str, plan: Plan) -> DatasetInfo:
     if not entry.digest and (entry.scikit_learn or arrays_path(entry).is_file()):
         return describe_dataset(load_entry(entry, offline=True))
     return describe_entry(entry)
-
-
-def _is_stored(folder: Path, run: Run) -> bool:
-    try:
-        return read_run(folder, run.key) is not None
-    except DamagedRunError:
-        return False

@@ -24,6 +24,10 @@ def run_row(run: Run, outcome: Outcome, quick: bool) -> Row:
     return {**dict(labels), **outcome.scores, "key": run.key}
 
 
+def row_scores(row: Row) -> dict[str, Any]:
+    return {name: value for name, value in row.items() if name not in (*_LABELS, "key")}
+
+
 def runs_frame(manifest: Manifest, rows: Mapping[str, Row]) -> pd.DataFrame:
     """Those of `rows`, given by key, that the manifest names, in its order."""
     chosen = [rows[key] for key in manifest.slots() if key in rows]

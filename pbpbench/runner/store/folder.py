@@ -57,6 +57,7 @@ class ResultsFolder:
     def add(self, run: Run, outcome: Outcome) -> None:
         write_run(self.path, run, outcome)
         self.stored[run.key] = run, outcome
+        self.export_progress()
 
     def export_progress(self) -> None:
         """Keep the CSV files current, as far as a second and a small share of the time allow."""

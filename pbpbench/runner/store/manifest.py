@@ -10,8 +10,9 @@ from typing import Any
 from pbpbench.atomic import write_text
 from pbpbench.data.info import DatasetInfo
 from pbpbench.errors import PbpbenchError
+from pbpbench.runner.code import Code
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "manifest.json"
 MAX_REPEATS = 100_000
 _INFO_FIELDS = ("rows", "inputs", "target", "unit", "in_catalogue", "classes")
@@ -31,6 +32,16 @@ class Series:
     key: str
     """A hash of all that decides their results but the repeat."""
     planned: int
+    source: str = ""
+    """The digest of the code that made these runs, or that last gave the same again."""
+    libraries: str = ""
+    """The same for the versions of its libraries."""
+    sampled: bool = False
+    """Whether that code repeated only some of them."""
+
+    @property
+    def code(self) -> Code:
+        return Code(self.source, self.libraries)
 
     def __post_init__(self) -> None:
         is_count = isinstance(self.planned, int) and 0 <= self.planned <= MAX_REPEATS
@@ -49,32 +60,28 @@ class DatasetRuns:
     digest: str
     """Of what its methods must share to be compared: the arrays and, if timed, the CPU."""
     methods: Mapping[str, Series]
-
-    def without(self, methods: Collection[str]) -> "DatasetRuns":
-        kept = {name: series for name, series in self.methods.items() if name not in methods}
-        return replace(self, methods=kept)
+    table: Mapping[str, Any] = field(default_factory=dict)
+    """For a table of the user's: its `path`, and the `options` that it was read with."""
 
     def merge(self, newer: "DatasetRuns") -> "DatasetRuns":
         methods = dict(self.methods) if self.digest == newer.digest else {}
         for method, series in newer.methods.items():
             older = methods.get(method)
-            if not (older and older.key == series.key and older.planned > series.planned):
-                methods[method] = series
+            planned = older.planned if older and older.key == series.key else 0
+            methods[method] = replace(series, planned=max(planned, series.planned))
         return replace(newer, methods=methods)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     protocol: str
-    version: int = 1
-    """The protocol's version when the runs were made."""
     seed: int
     quick: bool
     overrides: Mapping[str, Any]
     datasets: Mapping[str, DatasetRuns]
     missing: Mapping[str, str] = field(default_factory=dict)
-    code: Mapping[str, str] = field(default_factory=dict)
-    """The digest of each of the user's estimators."""
+    estimators: Mapping[str, str] = field(default_factory=dict)
+    """The `module:Name` behind each of the user's methods; empty where it is not known."""
     environments: tuple[Mapping[str, Any], ...] = ()
     extras: tuple[str, ...] = ()
     """The stems of the CSV files that the protocol adds."""
@@ -105,15 +112,19 @@ class Manifest:
         settings = (f"--set {key}={value}" for key, value in self.overrides.items())
         return " ".join([f"--seed {self.seed}", *["--quick"] * self.quick, *settings])
 
+    def without(self, pairs: Collection[tuple[str, str]]) -> "Manifest":
+        """The same less these data sets' methods, and less any data set that has no other."""
+        datasets = {}
+        for name, entry in self.datasets.items():
+            if kept := {m: each for m, each in entry.methods.items() if (name, m) not in pairs}:
+                datasets[name] = replace(entry, methods=kept)
+        return replace(self, datasets=datasets)
+
     def merge(self, newer: "Manifest") -> "Manifest":
         """`newer`, with all of this manifest that still holds."""
-        if not self.matches(newer) or self.version != newer.version:
+        if not self.matches(newer):
             return newer
-        # An edited estimator's results are stale on every data set, not only on those in `newer`.
-        edited = {
-            name for name, digest in self.code.items() if newer.code.get(name, digest) != digest
-        }
-        datasets = {name: entry.without(edited) for name, entry in self.datasets.items()}
+        datasets = dict(self.datasets)
         for name, entry in newer.datasets.items():
             datasets[name] = datasets[name].merge(entry) if name in datasets else entry
         missing = {**self.missing, **newer.missing}
@@ -121,7 +132,7 @@ class Manifest:
             newer,
             datasets=datasets,
             missing={name: why for name, why in missing.items() if name not in datasets},
-            code={**self.code, **newer.code},
+            estimators={**self.estimators, **newer.estimators},
             environments=self.environments,
             extras=self.extras,
         )
@@ -142,8 +153,11 @@ def read_manifest(folder: Path) -> Manifest | None:
         return None
     try:
         fields = json.loads(path.read_bytes())
-        if fields.pop("format") > FORMAT:
+        if (version := fields.pop("format")) > FORMAT:
             raise PbpbenchError(f"{path} was written by a newer pbpbench: upgrade to read it.")
+        if version == 1:  # Its versions, raised by hand, say nothing of the code.
+            fields.pop("version", None)
+            fields["estimators"] = {name: name * (":" in name) for name in fields.pop("code")}
         fields["datasets"] = {
             name: _dataset_runs(name, **each) for name, each in fields["datasets"].items()
         }
@@ -157,7 +171,7 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def _dataset_runs(
-    name: str, info: Mapping[str, Any], digest: str, methods: Mapping[str, Any]
+    name: str, info: Mapping[str, Any], digest: str, methods: Mapping[str, Any], **further: Any
 ) -> DatasetRuns:
     series = {method: Series(**fields) for method, fields in methods.items()}
-    return DatasetRuns(DatasetInfo(name=name, **info), digest, series)
+    return DatasetRuns(DatasetInfo(name=name, **info), digest, series, **further)

@@ -1,7 +1,7 @@
 """Merging a new plan into an experiment's folder: what is kept, replaced, and must not be lost."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +9,8 @@ from typing import TypeVar
 from pbpbench.errors import UsageError
 from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.store.folder import ResultsFolder
-from pbpbench.runner.store.manifest import DamagedManifestError, Manifest, read_manifest
+from pbpbench.runner.store.manifest import Manifest, read_manifest
+from pbpbench.runner.store.results import codes_of
 from pbpbench.runner.store.run_files import run_path
 
 log = logging.getLogger(__name__)
@@ -18,15 +19,20 @@ T = TypeVar("T")
 
 
 def open_folder(
-    path: Path, experiment: Experiment, planned: Manifest, *, force: bool
+    path: Path,
+    experiment: Experiment,
+    old: Manifest | None,
+    planned: Manifest,
+    *,
+    moved: Collection[str],
+    force: bool,
 ) -> ResultsFolder:
-    """The folder's runs, once `planned` has merged into its manifest or replaced it."""
-    try:
-        old = read_manifest(path)
-    except DamagedManifestError:
-        log.info(f"The manifest in {path} is damaged, and starts anew with this command's runs.")
-        old = None
+    """The folder's runs, once `planned` has merged into its manifest or replaced it.
+
+    `moved` are the methods that today's code was seen to give other results for.
+    """
     merged = _in_order(old.merge(planned) if old else planned, experiment)
+    merged = merged.without(_outdated(path, experiment, merged, planned, moved))
     folder = ResultsFolder(path, experiment, merged)
     if not force:
         _refuse_loss(folder, continued=old is not None and old.matches(merged))
@@ -41,6 +47,25 @@ def can_merge(folder: Path, planned: Manifest) -> bool:
     """Whether `planned` would replace nothing."""
     old = read_manifest(folder)
     return old is None or old.matches(planned)
+
+
+def _outdated(
+    path: Path, experiment: Experiment, merged: Manifest, planned: Manifest, moved: Collection[str]
+) -> set[tuple[str, str]]:
+    """The stored series of other code that must not share a table with the planned ones."""
+    suspects = [
+        (dataset, method, series)
+        for dataset, method, series in merged.series()
+        if method in moved or (experiment.timed and dataset in planned.datasets)
+    ]
+    today = codes_of(experiment, merged, {method for _, method, _ in suspects})
+    return {
+        (dataset, method)
+        for dataset, method, series in suspects
+        if series.code != today.get(method, series.code)
+        and series.key not in {each.key for _, _, each in planned.series()}
+        and any(run_path(path, key).exists() for key in series.run_keys())
+    }
 
 
 def _refuse_loss(folder: ResultsFolder, *, continued: bool) -> None:
@@ -65,31 +90,24 @@ def _announce(old: Manifest, new: Manifest, experiment: Experiment) -> None:
     if not old.matches(new):
         log.info(f"{new.protocol}: now {new.options()}. The results for {old.options()} {ending}")
         return
-    if old.version != new.version:
-        change = f"is now at version {new.version}. The results of version {old.version}"
-        log.info(f"{new.protocol}: the protocol {change} {ending}")
-        return
     current = {series.key for _, _, series in new.series()}
     for name, entry in old.datasets.items():
         if changed := [method for method, each in entry.methods.items() if each.key not in current]:
             cause = "the code"
-            if entry.digest != new.datasets[name].digest:
+            if entry.digest != new.datasets.get(name, entry).digest:
                 cause = "the data or the CPU" if experiment.timed else "the data"
             log.info(f"{name}: {cause} changed, so the results of {', '.join(changed)} {ending}")
 
 
 def _without_abandoned(manifest: Manifest, alive: set[str]) -> Manifest:
     """Forget a user's estimator that never finished a run and is no longer asked for."""
-    datasets = {}
-    for name, entry in manifest.datasets.items():
-        failed = [
-            method
-            for method, series in entry.methods.items()
-            if method in manifest.code and alive.isdisjoint(series.run_keys())
-        ]
-        if len(failed) < len(entry.methods):
-            datasets[name] = entry.without(failed)
-    return replace(manifest, datasets=datasets)
+    return manifest.without(
+        {
+            (dataset, method)
+            for dataset, method, series in manifest.series()
+            if method in manifest.estimators and alive.isdisjoint(series.run_keys())
+        }
+    )
 
 
 def _in_order(manifest: Manifest, experiment: Experiment) -> Manifest:

@@ -1,13 +1,19 @@
 """An experiment's exported results: all that tables, figures and claims may read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from pbpbench.data.info import DatasetInfo
+from pbpbench.errors import UsageError
+from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.run import Settings
+from pbpbench.evaluation.user_methods import user_method
+from pbpbench.runner.code import Code, todays_code
 from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.store import exports
 from pbpbench.runner.store.manifest import Manifest, read_manifest
@@ -37,13 +43,33 @@ class Results:
         scope = self.experiment.quick if self.manifest.quick else self.experiment.full
         return {**scope.settings, **self.manifest.overrides}
 
+    @cached_property
+    def stale(self) -> dict[tuple[str, str], str]:
+        """The data sets and methods whose runs today's code has not made or repeated.
+
+        With each is what differs: the "source", or only the "libraries".
+        """
+        shown = set(zip(self.runs["dataset"], self.runs["method"], strict=True))
+        today = codes_of(self.experiment, self.manifest, {method for _, method in shown})
+        stale = {}
+        for dataset, method, series in self.manifest.series():
+            if (dataset, method) in shown and series.code != (code := today.get(method)):
+                is_ours = code and code.source == series.source
+                stale[dataset, method] = "libraries" if is_ours else "source"
+        return stale
+
     def is_paper_data(self, dataset: str) -> bool:
         """Whether published values apply: a user's table may bear a catalogue set's name."""
         entry = self.manifest.datasets.get(dataset)
         return entry is not None and (entry.info.in_catalogue or not self.experiment.takes_datasets)
 
     def is_complete(self, dataset: str, method: str) -> bool:
-        """Whether these runs can bear a verdict: the paper's data and settings, and all repeats."""
+        """Whether these runs can bear a verdict.
+
+        That takes today's source, the paper's data and settings, and all repeats.
+        """
+        if self.stale.get((dataset, method)) == "source":
+            return False
         if self.manifest.quick or self.manifest.overrides or not self.is_paper_data(dataset):
             return False
         usual = self.experiment.usual_repeats(self.manifest.datasets[dataset].info)
@@ -59,6 +85,26 @@ class Results:
             return frame[frame["dataset"].isin(datasets) & frame["method"].isin(methods)]
 
         return replace(self, runs=rows(self.runs), summary=rows(self.summary))
+
+
+def find_method(experiment: Experiment, manifest: Manifest, name: str) -> Method:
+    """The method behind a name in the manifest. Raises UsageError if it cannot be had here."""
+    if name not in manifest.estimators:
+        if name not in experiment.methods:
+            raise UsageError(f"{experiment.name} no longer has this method")
+        return experiment.methods[name]
+    if not (reference := manifest.estimators[name]):
+        raise UsageError("the release that ran it did not record its module")
+    return user_method(reference if name == reference else f"{name}={reference}")
+
+
+def codes_of(experiment: Experiment, manifest: Manifest, names: Iterable[str]) -> dict[str, Code]:
+    """Today's code for each of these methods that can be had here."""
+    codes = {}
+    for name in names:
+        with suppress(UsageError):
+            codes[name] = todays_code(experiment, find_method(experiment, manifest, name))
+    return codes
 
 
 def make_results(

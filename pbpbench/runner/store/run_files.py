@@ -34,8 +34,10 @@ def write_run(folder: Path, run: Run, outcome: Outcome) -> None:
         "scores": outcome.scores,
         "arrays": list(outcome.arrays),
         "environment": outcome.environment,
+        "seconds": outcome.seconds,
     }
-    with atomic_file(run_path(folder, run.key)) as file, zipfile.ZipFile(file, "w") as archive:
+    path = run_path(folder, run.key)
+    with atomic_file(path, tidy=False) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_RECORD, json.dumps(record, indent=1))
         for name, array in outcome.arrays.items():
             with archive.open(f"{name}.npy", "w") as member:
@@ -59,7 +61,8 @@ def read_run(folder: Path, key: str) -> tuple[Run, Outcome] | None:
                 name: np.load(io.BytesIO(members[f"{name}.npy"]), allow_pickle=False)
                 for name in record["arrays"]
             }
-            outcome = Outcome(record["scores"], arrays, record["environment"])
+            seconds = record.get("seconds", 0.0)
+            outcome = Outcome(record["scores"], arrays, record["environment"], seconds=seconds)
             return Run(**record["run"], key=key), outcome
     except Exception as error:  # zipfile answers a damaged header with almost any exception.
         raise DamagedRunError(f"{path} is damaged") from error

@@ -174,11 +174,12 @@ def test_other_measurements_of_a_collapse_go_against_the_paper(words, measured):
     assert finding(sine_scores({"common"}, **measured), words).verdict == "differs"
 
 
-def test_runs_from_before_a_measurement_give_no_verdict_on_it():
+def test_runs_of_other_code_give_no_verdict():
     results = sine_scores({"common"})
-    older = replace(results, runs=results.runs.drop(columns="updates"))
-    assert "--force" in finding(older, "singular").evidence
-    assert finding(older, "13 points").verdict == "reproduced"
+    entry = results.manifest.datasets["sine-26"]
+    entry.methods["em"] = replace(entry.methods["em"], source="other")
+    assert finding(results, "26 points").verdict == "no verdict"
+    assert finding(results, "13 points").verdict == "reproduced"
 
 
 def test_a_failure_on_the_surface_is_counted_and_is_no_speed():

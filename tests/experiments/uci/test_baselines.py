@@ -1,4 +1,3 @@
-from importlib.metadata import PackageNotFoundError
 
 import numpy as np
 import pytest
@@ -7,8 +6,11 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from pbpbench.errors import UsageError
 from pbpbench.experiments.uci.baselines import GaussianProcess
+from pbpbench.experiments.uci.leaderboard import Leaderboard
 from pbpbench.models.matern import negative_log_evidence
-from tests.experiments.helpers import execute, made_up, plan
+from pbpbench.runner.plan.plans import make_plans
+from pbpbench.runner.plan.request import Request
+from tests.experiments.helpers import execute, made_up
 
 
 def test_the_evidence_and_its_gradient_are_scikit_learns():
@@ -47,12 +49,9 @@ def test_a_peer_learns_repeats_itself_and_leaves_no_file(name, tmp_path, monkeyp
 
 
 def test_a_missing_peer_is_refused_before_any_run(monkeypatch):
-    def version(library):
-        raise PackageNotFoundError(library)
-
-    monkeypatch.setattr("pbpbench.experiments.uci.methods.version", version)
+    monkeypatch.setattr("pbpbench.runner.plan.plans.library_version", lambda name: None)
     with pytest.raises(UsageError, match="ngboost needs the extra `peers`"):
-        plan("leaderboard", made_up(), "ngboost")
+        make_plans(Request(methods=("ngboost",)), [Leaderboard()])
 
 
 def test_copied_rows_do_not_hide_the_noise_from_the_gp():

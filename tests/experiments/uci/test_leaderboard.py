@@ -44,7 +44,7 @@ def score(model, dataset=None):
 
 def planned(dataset, **options):
     (plan,) = make_plans(Request(**options), [LEADERBOARD])
-    _, manifest = plan.expand([describe_dataset(dataset)], {})
+    manifest = plan.manifest([describe_dataset(dataset)], {})
     return {method: series.planned for _, method, series in manifest.series()}
 
 
@@ -133,7 +133,7 @@ def test_the_exported_curve_counts_the_rows_inside_each_interval():
 def test_a_label_names_a_method_and_its_key_still_follows_the_estimator():
     def series(*methods):
         (plan,) = make_plans(Request(methods=methods), [LEADERBOARD])
-        return plan.expand([describe_dataset(made_up())], {})[1].datasets["table"].methods
+        return plan.manifest([describe_dataset(made_up())], {}).datasets["table"].methods
 
     one, other = series("My net=pbpbench:PBPRegressor"), series("My net=pbpbench:PBPClassifier")
     assert one["My net"].key != other["My net"].key

@@ -66,15 +66,16 @@ def test_a_dying_worker_fails_only_its_own_run(spawning, fault):
     assert all(map(is_gone, take_log("forked.log")))
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_command_leaves_no_worker_and_resumes(pbpbench, how):
-    program, worker = hang_after_three("spawn and hang" if how == signal.SIGINT else "hang")
+    program, worker = hang_after_three("spawn and hang")
     # A terminal sends Ctrl-C to every process of the command, and `kill -9` names one.
     (os.killpg if how == signal.SIGINT else os.kill)(program.pid, how)
     assert "Traceback" not in program.communicate(timeout=60)[1]
-    assert program.returncode == (130 if how == signal.SIGINT else -how)
-    wait_for(lambda: is_gone(worker), seconds=20)
-    assert all(map(is_gone, take_log("spawned.log")))
+    assert program.returncode == (-how if how == signal.SIGKILL else 128 + how)
+    started = [worker, *take_log("spawned.log")]
+    assert len(started) == 4
+    wait_for(lambda: all(map(is_gone, started)), seconds=20)
     summary = pd.read_csv(OUT / "toy/summary.csv")
     assert (summary.runs[0], summary.planned[0]) == (3, 20)
     assert "3 stored, 17 to run" in pbpbench(TWENTY)

@@ -34,9 +34,10 @@ def test_the_sample_of_format_1_is_read():
     np.testing.assert_array_equal(outcome.arrays["draws"], [results.runs.score[0]] * 2)
 
 
-def test_the_sample_keeps_its_key(pbpbench):
+def test_the_sample_is_checked_and_kept(pbpbench):
     shutil.copytree(SAMPLE, "results")
-    assert "0 to run" in pbpbench("run toy --quick --methods mean --set noise=0")
+    assert "1 runs, which are kept" in pbpbench("run toy --quick --methods mean --set noise=0")
+    assert (FOLDER / "runs.csv").read_bytes() == (SAMPLE / "toy/runs.csv").read_bytes()
 
 
 def test_a_changed_byte_never_changes_a_stored_run_unnoticed(tmp_path):
@@ -109,6 +110,6 @@ def test_files_of_a_newer_format_are_left_alone(pbpbench):
     with zipfile.ZipFile(first_stored(), "w") as archive:
         archive.writestr("run.json", json.dumps({"format": 2}))
     assert ".npz was written by a newer" in pbpbench("run toy --quick", status=1)
-    (FOLDER / "manifest.json").write_text('{"format": 2}')
+    (FOLDER / "manifest.json").write_text('{"format": 3}')
     assert "manifest.json was written by a newer" in pbpbench("run toy --quick", status=1)
-    assert (FOLDER / "manifest.json").read_text() == '{"format": 2}'
+    assert (FOLDER / "manifest.json").read_text() == '{"format": 3}'

@@ -1,0 +1,84 @@
+"""The digest of a run's code sees every edit that can change the run, and few others."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from pbpbench.experiments import EXPERIMENTS
+from pbpbench.runner import code
+from tests.runner.toys import ROOT
+
+PACKAGE = ROOT / "pbpbench"
+
+
+def reached(protocol, method, monkeypatch):
+    files, read = set(), code._read
+    monkeypatch.setattr(code, "_read", lambda file: files.add(file) or read(file))
+    code.source_digest(EXPERIMENTS[protocol], EXPERIMENTS[protocol].methods[method])
+    return {file.relative_to(PACKAGE).as_posix() for file in files}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("protocol", EXPERIMENTS)
+def test_every_file_that_a_run_executes_is_in_its_digest(protocol, monkeypatch):
+    from tests.experiments.helpers import made_up, plan
+
+    experiment = EXPERIMENTS[protocol]
+    method = experiment.methods[experiment.quick.methods[0]]
+    dataset = made_up(task=experiment.task, rows=140)
+    if not experiment.takes_datasets:
+        dataset = experiment.make_dataset(experiment.quick.datasets[0])
+    run, executed = plan(protocol, dataset, method), set()
+    experiment.execute(run, method, dataset)  # Imports and compiles.
+    sys.setprofile(lambda frame, event, argument: executed.add(frame.f_code.co_filename))
+    try:
+        experiment.execute(run, method, dataset)
+    finally:
+        sys.setprofile(None)
+    ours = {name.removeprefix(f"{PACKAGE}/") for name in executed if name.startswith(f"{PACKAGE}/")}
+    assert len(ours) > 5
+    assert ours - reached(protocol, method.name, monkeypatch) <= {
+        "__init__.py",
+        "runner/environment.py",
+    }
+
+
+def test_a_baseline_depends_on_no_network_and_on_nothing_that_only_shows(monkeypatch):
+    files = reached("leaderboard", "ngboost", monkeypatch)
+    assert {"experiments/uci/baselines.py", "evaluation/scores.py"} <= files
+    assert not [f for f in files if any(w in f for w in ("pbp/", "lm/", "figures", "tables"))]
+
+
+def test_comments_docstrings_and_layout_change_no_digest(tmp_path):
+    texts = ["def f(x): return x + 1", 'def f(x):\n  "Adds."\n  return (x+1)  # One.']
+    texts += ["def f(x): return x + 1.0", "def f(x): return x - 1", "def f(x): return 1 + x"]
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.py").write_text(text)
+    first, *others = (code._read(tmp_path / f"{number}.py")[0] for number in range(len(texts)))
+    assert [each == first for each in others] == [True, False, False, False]
+
+
+def test_pbp_that_learns_from_a_twentieth_of_its_rows_is_noticed_everywhere(tmp_path):
+    def pbpbench(command):
+        program = [sys.executable, "-m", "pbpbench", *command.split()]
+        return subprocess.run(program, cwd=tmp_path, capture_output=True, text=True)
+
+    shutil.copytree(PACKAGE, tmp_path / "pbpbench")
+    shutil.copytree(
+        ROOT / "results/reference/early-stopping", tmp_path / "results/reference/early-stopping"
+    )
+    shutil.copy(ROOT / "datasets.yaml", tmp_path)
+    run = "run early-stopping --datasets yacht --methods baseline --jobs 1"
+    assert "1 of 2 cells reproduced" in pbpbench(run).stdout
+    source = tmp_path / "pbpbench/models/pbp/training.py"
+    source.write_text(source.read_text().replace("permutation(rows)", "permutation(rows[::20])"))
+
+    pbpbench("report")
+    table = (tmp_path / "results/tables/table1.md").read_text(encoding="utf-8")
+    assert "Stale" in table
+    assert "✓ |" not in table
+    assert "0 of 2 cells reproduced" in pbpbench(run).stdout
+    checked = pbpbench("check early-stopping --datasets yacht --jobs 1")
+    assert (checked.returncode, "baseline: 20 of 20 runs moved" in checked.stdout) == (1, True)
