@@ -10,8 +10,8 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: quickstart reproduce leaderboard check test lint smoke bench
 
 quickstart: $(VENV)/.with-offline
-	$(PBPBENCH) run early-stopping --skip-missing --out $(OUT)
-	$(PBPBENCH) plot early-stopping --out $(OUT)
+	$(PBPBENCH) run early-stopping readings --skip-missing --out $(OUT)
+	$(PBPBENCH) plot early-stopping readings --out $(OUT)
 	$(PBPBENCH) report --out $(OUT)
 
 reproduce: announce-reproduce $(VENV)/.with-offline $(VENV)/.with-chem

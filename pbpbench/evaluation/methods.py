@@ -33,8 +33,14 @@ class Method:
     """True where stopping short is part of the experiment, and so deserves no warning."""
     too_large: tuple[str, ...] = ()
     """The catalogue's sets that it is not run on."""
+    only_on: str = ""
+    """The one set of the catalogue that it is for, if it is for no other data."""
     code: UserCode | None = None
     """The source of a user's estimator."""
+
+    def runs_on(self, dataset: DatasetInfo) -> bool:
+        name = dataset.name if dataset.in_catalogue else None
+        return name == self.only_on if self.only_on else name not in self.too_large
 
     def settings(self, dataset: DatasetInfo, settings: Settings) -> dict[str, Any]:
         """What an experiment's settings come to for this method. It goes into a run's key."""

@@ -56,7 +56,7 @@ def _size(pair: tuple[Any, Any]) -> float:
 def _change(score: str, old: Any, new: Any) -> str:
     if isinstance(old, bool) or not _size((old, new)):
         return f"{score} from {old} to {'nothing' if new is None else new}"
-    return f"{score} from {old:.4g} to {new:.4g} ({new - old:+.2g})"
+    return f"{score} from {old:.4g} to {new:.4g} ({new - old:+.3g})"
 
 
 def _first_line(reason: str) -> str:

@@ -1,8 +1,9 @@
 """What a paper claims, and the rules by which measurements decide it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 from pbpbench.runner.store.results import Results
 
@@ -15,7 +16,11 @@ RULES = (
     "Verdicts are computed from the runs. A claim with several parts, such as cells or data sets, "
     f"is mostly reproduced if at least {MOSTLY_SHARE:.0%} of them are. Otherwise it is better or "
     "worse if its parts depart in one direction, and it differs if they depart in both or in "
-    "neither. A speed-up is judged by the paper's own threshold. A difference is judged by paired "
+    "neither. Where the paper can be read in several ways, the evidence is that of our reading. A "
+    "claim depends on the reading if it holds under some, but under fewer than half or not under "
+    "ours. A speed-up is judged by the paper's own threshold, in the NumPy engine, since the "
+    "paper's gains are those of an interpreted program. "
+    "A difference is judged by paired "
     "t-tests, corrected where splits overlap, and all the tests behind one claim share 5% "
     "(Bonferroni), whichever way that cuts. We take “typically” as more than half of the runs, and "
     f"“often” as at least {OFTEN_SHARE:.0%}. A partial, --quick or --set run gives no verdict, "
@@ -26,12 +31,27 @@ RULES = (
 class Verdict(StrEnum):
     REPRODUCED = "reproduced"
     MOSTLY = "mostly reproduced"
+    DEPENDS = "depends on the reading"
+    ONE_RUN = "one run could show it"
     BETTER = "better"
     WORSE = "worse"
     DIFFERS = "differs"
     NOT_TESTABLE = "not testable"
     NOT_RUN = "not run"
     WITHHELD = "no verdict"
+
+
+HOLDING = (Verdict.REPRODUCED, Verdict.MOSTLY)
+UNDECIDED = (Verdict.NOT_TESTABLE, Verdict.NOT_RUN, Verdict.WITHHELD)
+
+
+class Gist(NamedTuple):
+    """A claim as the top of the report has it, for a reader who has not seen the paper."""
+
+    topic: str
+    words: str
+    reason: str = ""
+    """The likeliest, as we judge it, for where the claim does not hold."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +61,8 @@ class Finding:
     """One short sentence. The numbers behind it belong in the claim's table."""
     note: str = ""
     """Where the verdict leans on a choice of ours, and what it leaves out."""
+    figure: str = ""
+    """What was measured, in a few words that go beside the claim's gist."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +75,9 @@ class Claim:
     methods alone, on those of `datasets` that could be had, which are `results.datasets`."""
     table: str = ""
     """The name of the table that has its numbers."""
+    gist: Gist | None = None
+    beside: tuple[str, ...] = ()
+    """Further methods that `judge` sees if they are complete, and that decide nothing."""
 
     def assess(self, results: Results | None) -> Finding:
         """Judge the claim, if the results allow it."""
@@ -84,13 +109,25 @@ class Claim:
             datasets, methods = (listed(dict.fromkeys(each)) for each in zip(*partial, strict=True))
             reason = f"A verdict needs all repeats of {methods} on {datasets}."
             return Finding(Verdict.WITHHELD, reason, lacking)
-        finding = self.judge(results.only(present, self.methods))
+        beside = [m for m in self.beside if all(results.is_complete(s, m) for s in present)]
+        finding = self.judge(results.only(present, [*self.methods, *beside]))
         return replace(finding, note=f"{finding.note} {lacking}".strip())
 
 
 def verdict(holds: bool) -> Verdict:
     """For a claim that can fail without ours being better or worse."""
     return Verdict.REPRODUCED if holds else Verdict.DIFFERS
+
+
+def across_readings(ours: Finding, holds: Sequence[bool]) -> Finding:
+    """The finding under our reading, given under which of all the readings the claim holds."""
+    count = sum(holds)
+    is_robust = ours.verdict in HOLDING and 2 * count >= len(holds)
+    return replace(
+        ours,
+        verdict=ours.verdict if is_robust or not count else Verdict.DEPENDS,
+        evidence=f"{ours.evidence} It holds under {count} of {len(holds)} readings.",
+    )
 
 
 def overall(parts: Iterable[Verdict]) -> Verdict:

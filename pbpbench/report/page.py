@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +10,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pbpbench import __version__
 from pbpbench.atomic import write_text
-from pbpbench.report.caveats import caveats, gaps
-from pbpbench.report.claims import RULES, Claim, Finding
+from pbpbench.report.caveats import caveats, gaps, stamp
+from pbpbench.report.claims import RULES, UNDECIDED, Claim, Finding
 from pbpbench.report.figures import render_figures
 from pbpbench.report.formats import escape_markdown, markdown_grid
-from pbpbench.report.summary import opening_lines, tally, tally_text
+from pbpbench.report.summary import tally, tally_text, topics
 from pbpbench.report.tables import tables_of
 from pbpbench.runner.experiment import Experiment, Paper
 from pbpbench.runner.store.results import Results
 
 Judged = list[tuple[Claim, Finding]]
+_TOPIC_HEADINGS = ("Subject", "Reproduces", "Does not, or not reliably", "Likeliest reason")
 
 
 def write_report(
@@ -26,18 +28,16 @@ def write_report(
 ) -> Path:
     """Write report.html, whose path is returned, and claims.md."""
     found = {results.experiment.name: results for results in all_results}
-    judged = {
-        each.name: [(claim, claim.assess(found.get(each.name))) for claim in each.claims()]
-        for each in experiments
-    }
     papers: dict[Paper, Judged] = {}
     for each in experiments:
-        if judged[each.name]:
-            papers.setdefault(each.paper or Paper(each.title, ""), []).extend(judged[each.name])
-    opening = opening_lines(experiments, found)
+        for claim in each.claims():
+            papers.setdefault(_paper_of(each), []).append(
+                (claim, claim.assess(found.get(each.name)))
+            )
     meanings = (table.meaning for each in experiments for table in each.paper_tables())
     rules = [RULES, *dict.fromkeys(meanings)]
-    sections = [_section(results, judged[name]) for name, results in found.items()]
+    sections = [_section(results) for results in all_results]
+    tables = {table.name for section in sections for table in section["tables"]}
 
     templates = Environment(
         loader=PackageLoader(__package__, ""),
@@ -48,24 +48,29 @@ def write_report(
     )
     page = templates.get_template("page.html").render(
         version=__version__,
-        opening=opening,
-        tallies={paper: tally(each for _, each in claims) for paper, claims in papers.items()},
-        sections=sections,
+        headings=_TOPIC_HEADINGS,
+        papers=[_part(paper, claims, sections) for paper, claims in papers.items()],
+        others=[each for each in sections if _paper_of(each["experiment"]) not in papers],
+        tables=tables,
         rules=rules,
         gaps=_gaps(experiments, found),
         environments=_environments(all_results),
     )
     write_text(out / "report.html", page)
-    tables = {table.name for section in sections for table in section["tables"]}
-    write_text(out / "claims.md", _claims_markdown(opening, papers, rules, tables))
+    write_text(out / "claims.md", _claims_markdown(papers, rules, tables))
     return out / "report.html"
 
 
-def _claims_markdown(
-    opening: Mapping[str, str], papers: Mapping[Paper, Judged], rules: list[str], tables: set[str]
-) -> str:
-    lines = (f"- **{escape_markdown(k)}.** {escape_markdown(text)}" for k, text in opening.items())
-    blocks = ["# The papers' claims", "\n".join(lines)]
+def _paper_of(experiment: Experiment) -> Paper:
+    return experiment.paper or Paper(experiment.title, "")
+
+
+def _claims_markdown(papers: Mapping[Paper, Judged], rules: list[str], tables: set[str]) -> str:
+    blocks = ["# The papers' claims"]
+    for paper, claims in papers.items():
+        rows = [[escape_markdown(cell) for cell in astuple(each)] for each in topics(claims)]
+        blocks.append(f"**{escape_markdown(paper.authors)}.** {escape_markdown(paper.subject)}")
+        blocks += [markdown_grid([_TOPIC_HEADINGS, *rows], [False] * 4)] * bool(rows)
     for paper, claims in papers.items():
         rows = [["Claim", "Verdict", "Evidence", "Note"]]
         for claim, finding in claims:
@@ -80,12 +85,25 @@ def _claims_markdown(
     return "\n\n".join([*blocks, "## How they are judged", *rules]) + "\n"
 
 
-def _section(results: Results, claims: Judged) -> dict[str, Any]:
+def _part(paper: Paper, claims: Judged, sections: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    findings = [finding for _, finding in claims]
+    return {
+        "paper": paper,
+        "topics": topics(claims),
+        "claims": claims,
+        "tally": tally(findings),
+        "undecided": [each for each in tally(findings).items() if each[0] in UNDECIDED],
+        "sections": [each for each in sections if _paper_of(each["experiment"]) == paper],
+    }
+
+
+def _section(results: Results) -> dict[str, Any]:
     return {
         "experiment": results.experiment,
         "results": results,
         "caveats": caveats(results),
-        "claims": claims,
+        "stamp": stamp(results),
+        "printed": [table.table for table in results.experiment.paper_tables()],
         "tables": tables_of(results),
         "figures": [
             (plot, base64.b64encode(images["png"]).decode())

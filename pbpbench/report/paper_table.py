@@ -8,7 +8,7 @@ from functools import partial
 
 import pandas as pd
 
-from pbpbench.report.claims import Claim, Finding, Verdict, listed, overall
+from pbpbench.report.claims import Claim, Finding, Gist, Verdict, listed, overall
 from pbpbench.report.table import MARKS, Column, Table, summary_rows
 from pbpbench.runner.store.results import Results
 
@@ -17,8 +17,8 @@ from pbpbench.runner.store.results import Results
 class PaperTable:
     title: str
     """As the paper names it."""
-    variant: str = ""
-    """Which of our ways to fill it this is, if there are several."""
+    topic: str
+    """What it shows, for the top of the report."""
     table: str
     """The name of our table that shows it."""
     scores: tuple[Column, ...]
@@ -30,10 +30,8 @@ class PaperTable:
     lower_is_better: tuple[str, ...] = ()
     notes: Mapping[str, str] = field(default_factory=dict)
     """By data set: a choice of ours that its verdict leans on."""
-
-    @property
-    def label(self) -> str:
-        return f"{self.title} ({self.variant})" if self.variant else self.title
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    """By data set: the likeliest reason, should its cells not be reproduced."""
 
     @property
     def meaning(self) -> str:
@@ -83,14 +81,22 @@ class PaperTable:
         datasets = dict.fromkeys(dataset for dataset, _ in self.values)
         methods = tuple(dict.fromkeys(method for _, method in self.values))
         return [
-            Claim(f"{self.label}: {name}", (name,), methods, partial(self._judge, name), self.table)
+            Claim(
+                f"{self.title}: {name}",
+                (name,),
+                methods,
+                partial(self._judge, name),
+                self.table,
+                Gist(self.topic, name, self.reasons.get(name, "")),
+            )
             for name in datasets
         ]
 
     def _judge(self, dataset: str, results: Results) -> Finding:
         verdicts = self.verdicts(results)
-        evidence = f"{count_cells(verdicts)}."
-        return Finding(overall(verdicts.elements()), evidence, self.notes.get(dataset, ""))
+        verdict, note = overall(verdicts.elements()), self.notes.get(dataset, "")
+        figure = "we do better" * (verdict == Verdict.BETTER)
+        return Finding(verdict, f"{count_cells(verdicts)}.", note, figure)
 
 
 def beside_the_paper(table: Table) -> Table:

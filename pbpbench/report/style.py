@@ -4,12 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
-from numpy.typing import ArrayLike
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -101,20 +99,3 @@ def lay_out(figure: Figure) -> None:
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)
-
-
-def label_points(ax: Axes, x: ArrayLike, y: ArrayLike, labels: Sequence[str]) -> None:
-    """Put a short label beside each point, on the side with the most room. Lay out first."""
-    ax.autoscale_view()
-    points = ax.transData.transform(np.column_stack([x, y])) * 72 / ax.figure.dpi
-    angles = np.radians([90, 270, 45, 135, 315, 225, 0, 180])
-    offsets = _LABEL_DISTANCE * np.column_stack([np.cos(angles), np.sin(angles)])
-    # Keep clear of the points, of the lines between them, and of the labels so far.
-    taken = list(np.linspace(points[:-1], points[1:], 25).reshape(-1, 2)) + list(points)
-    for point, xy, label in zip(points, np.column_stack([x, y]), labels, strict=True):
-        room = np.linalg.norm((point + offsets)[:, None] - np.array(taken), axis=2).min(axis=1)
-        offset = offsets[np.argmax(room.round())]
-        taken += [point + offset + (shift, 0) for shift in (-3, 0, 3)]
-        ax.annotate(
-            label, xy, offset, textcoords="offset points", ha="center", va="center", fontsize=6.5
-        )

@@ -1,13 +1,13 @@
 """What the results come to, in a few lines: at the top of the page, and at the end of `run`."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from pbpbench.report.claims import Finding, Verdict, listed
+from pbpbench.report.claims import HOLDING, UNDECIDED, Claim, Finding, Gist, Verdict, listed
 from pbpbench.report.formats import paragraph
 from pbpbench.report.paper_table import count_cells
-from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.store.results import Results
 
 
@@ -20,32 +20,39 @@ def tally_text(findings: Iterable[Finding]) -> str:
     return ", ".join(f"{count} {verdict}" for verdict, count in tally(findings).items())
 
 
-def opening_lines(
-    experiments: Sequence[Experiment], found: Mapping[str, Results]
-) -> dict[str, str]:
-    """A line for each topic that has claims."""
-    sentences: dict[str, list[str]] = {}
-    for experiment in experiments:
-        if experiment.claims():
-            line = sentences.setdefault(experiment.topic or experiment.title, [])
-            line.append(_headline(experiment, found.get(experiment.name)))
-    return {topic: " ".join(line) for topic, line in sentences.items()}
+@dataclass(frozen=True)
+class Topic:
+    """A row of the table that opens the report."""
+
+    name: str
+    holds: str
+    fails: str
+    reason: str
 
 
-def _headline(experiment: Experiment, results: Results | None) -> str:
-    if results is None:
-        return f"{experiment.name} was not run."
-    findings = [claim.assess(results) for claim in experiment.claims()]
-    is_judged = all(finding.verdict != Verdict.WITHHELD for finding in findings)
-    ran = [name for name in experiment.full.datasets if name not in results.manifest.missing]
-    is_full = bool(ran) and all(
-        results.is_complete(name, method) for name in ran for method in experiment.full.methods
-    )
-    if is_judged and is_full:
-        own = results.only(ran, experiment.full.methods)
-        if headline := experiment.headline(own):
-            return headline
-    return f"The claims of {experiment.name}: {tally_text(findings)}."
+def topics(judged: Iterable[tuple[Claim, Finding]]) -> list[Topic]:
+    """The claims that have a verdict, in their own few words."""
+    by_topic: dict[str, list[tuple[Gist, Finding]]] = {}
+    for claim, finding in judged:
+        if finding.verdict not in UNDECIDED:
+            gist = claim.gist or Gist("Claims", claim.statement)
+            by_topic.setdefault(gist.topic, []).append((gist, finding))
+    rows = []
+    for name, own in by_topic.items():
+        holding = [each for each in own if each[1].verdict in HOLDING]
+        failing = [each for each in own if each[1].verdict not in HOLDING]
+        reasons = dict.fromkeys(gist.reason for gist, _ in failing)
+        rows.append(Topic(name, _in_words(holding), _in_words(failing), " ".join(reasons).strip()))
+    return rows
+
+
+def _in_words(claims: Sequence[tuple[Gist, Finding]]) -> str:
+    """Bare names, which are those of data sets, come together."""
+    words = [gist.words + f" ({each.figure})" * bool(each.figure) for gist, each in claims]
+    names = [word for word, (gist, _) in zip(words, claims, strict=True) if " " not in gist.words]
+    parts = [f"scores on {listed(names)}"] if names else []
+    text = "; ".join(parts + [word for word in words if word not in names])
+    return text[:1].upper() + text[1:]
 
 
 def closing_lines(all_results: Sequence[Results], out: Path) -> str:
@@ -55,7 +62,7 @@ def closing_lines(all_results: Sequence[Results], out: Path) -> str:
         experiment, meanings = results.experiment, []
         for table in experiment.paper_tables():
             if verdicts := table.verdicts(results):
-                lines.append(f"{table.label}: {count_cells(verdicts)}.")
+                lines.append(f"{table.title}: {count_cells(verdicts)}.")
                 meanings.append(table.meaning)
         lines += dict.fromkeys(meanings)
         if experiment.paper_tables() and not meanings:

@@ -22,7 +22,7 @@ _PACKAGE = Path(pbpbench.__file__).parent
 # These show results, keep them, or read data, whose arrays have a digest of their own.
 _PASSED_OVER = ("cli", "report", "runner", "data")
 _IN_EVERY_RUN = (_PACKAGE / "runner/execute/worker.py", _PACKAGE / "data/splits.py")
-_SHOWING = ("tables", "claims", "paper_tables", "headline", "figures")
+_SHOWING = ("tables", "claims", "paper_tables", "figures")
 """The members of an Experiment that no run calls."""
 
 

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 class Paper(NamedTuple):
     authors: str
     title: str
+    subject: str = ""
+    """What it is about, in a sentence that needs no term of the field."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,6 @@ class Experiment(ABC):
     name: str
     title: str
     """Its heading in the report."""
-    topic: str = ""
-    """Experiments of one topic share a line at the top of the report; by default its title."""
     description: str
     paper: Paper | None = None
     """The paper that it repeats. `run all` means the experiments that have one."""
@@ -109,10 +109,6 @@ class Experiment(ABC):
     def paper_tables(self) -> Sequence["PaperTable"]:
         """The paper's tables that it fills. `run` ends with how many cells were reproduced."""
         return ()
-
-    def headline(self, results: "Results") -> str:
-        """A sentence or two on what reproduced in a full run. Without, verdicts are counted."""
-        return ""
 
     def figures(self) -> Sequence["Plot"]:
         """Import the module that draws them here, so that only drawing waits for matplotlib."""

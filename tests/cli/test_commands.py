@@ -88,7 +88,7 @@ def test_the_settings_shown_are_accepted_as_they_are_shown(name):
 
 def test_one_setting_serves_all_protocols():
     output = pbpbench("run all --dry-run --set epochs=5").output
-    assert "early-stopping: 600 runs, 0 stored, 600 to run" in output
+    assert "early-stopping: 400 runs, 0 stored, 400 to run" in output
     assert "leaderboard" not in output
 
 

@@ -91,6 +91,7 @@ def invented(name, scores, *, datasets=None, methods=None, repeats=None, **field
         {"dataset": dataset, "method": method, "repeat": repeat, **scores(dataset, method, repeat)}
         for dataset in datasets or full.datasets
         for method in methods or full.methods
+        if getattr(EXPERIMENTS[name].methods.get(method), "only_on", "") in ("", dataset)
         for repeat in range(repeats or full.repeats)
     ]
     return results_of(name, rows, **fields)

@@ -137,8 +137,8 @@ def test_the_page_is_self_contained_and_says_what_was_not_run(tmp_path):
     for _, attributes in page.tags:
         for link in filter(None, map(attributes.get, ("href", "src"))):
             assert link in anchors or link.startswith("data:")
-    assert tags.count("li") == 5
-    assert tags.index("img") < tags.index("table")
+    assert page.text.count("No claim has a verdict") == 2
+    assert tags.index("img") < tags.index("details") < tags.index("table")
     for words in (
         HOSTILE,
         "year could not be had: <i>offline",

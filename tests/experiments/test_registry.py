@@ -9,9 +9,9 @@ from pbpbench.experiments import EXPERIMENTS, PAPER_EXPERIMENTS
 ROOT = Path(__file__).parents[2]
 
 
-def test_all_means_the_seven_protocols_of_the_papers():
+def test_all_means_the_eight_protocols_of_the_papers():
     assert "leaderboard" in set(EXPERIMENTS) - set(PAPER_EXPERIMENTS)
-    assert len(PAPER_EXPERIMENTS) == 7
+    assert len(PAPER_EXPERIMENTS) == 8
 
 
 def test_the_registry_imports_no_heavy_library():

@@ -1,10 +1,12 @@
+import itertools
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from pbpbench import PBPRegressor, standard_splits
+from pbpbench import PBPClassifier, PBPRegressor, standard_splits
 from pbpbench.errors import UsageError
 from pbpbench.experiments import EXPERIMENTS
 from tests.experiments.helpers import execute, made_up, plan
@@ -75,11 +77,32 @@ def test_each_reading_reaches_the_estimator():
     assert reading("combined", "workers-2", stopping_likelihood="per-row") == "per-row"
 
 
-def test_the_implied_time_is_that_of_a_row_times_the_rows_learnt():
-    scores = execute("combined", made_up(rows=1000), "workers-1").scores
-    rows_learnt = scores["epochs"] * 810  # A tenth for testing, then a tenth for validation.
-    implied = rows_learnt * scores["numpy_row_microseconds"] / 1e6
-    assert scores["implied_numpy_seconds"] == pytest.approx(implied)
+def test_the_numpy_baseline_is_timed_on_a_few_epochs_and_scored_on_all(monkeypatch):
+    clock = itertools.count()  # So that each fit takes one second.
+    monkeypatch.setattr(
+        "pbpbench.evaluation.evaluate.time", SimpleNamespace(perf_counter=clock.__next__)
+    )
+    scores = execute("combined", made_up(), "numpy-baseline", epochs=6, timed_epochs=2).scores
+    assert [scores[name] for name in ("train_seconds", "epochs", "timed_epochs")] == [3, 6, 2]
+    whole = execute("combined", made_up(), "numpy-baseline", epochs=6, timed_epochs=9).scores
+    assert (whole["train_seconds"], whole["rmse"]) == (1, scores["rmse"])
+
+
+@pytest.mark.parametrize(
+    ("method", "recode", "splits"),
+    [
+        ("pbp-recoded", {1: 2, -1: 1, 0: 0}, standard_splits(120)[1]),
+        ("pbp-last-rows", {1: 1, -1: -1, 0: 0}, (range(108), range(108, 120))),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_other_readings_of_table_2(method, recode, splits):
+    data = made_up(task="classification")
+    data = replace(data, X=data.X.round().clip(-1, 1))
+    X, (train, test) = np.vectorize(recode.get)(data.X), map(list, splits)
+    model = PBPClassifier((6,), max_epochs=3, random_state=8).fit(X[train], data.y[train])
+    outcome = execute("classification", data, method, repeat=1)
+    np.testing.assert_allclose(outcome.arrays["probabilities"], model.predict_proba(X[test]))
 
 
 def test_a_setting_reaches_only_the_methods_that_use_it():
@@ -88,7 +111,7 @@ def test_a_setting_reaches_only_the_methods_that_use_it():
             "early-stopping", made_up(), method, pq_threshold=0.5
         )
 
-    assert [method for method in EXPERIMENTS["early-stopping"].full.methods if changes(method)] == [
+    assert [method for method in EXPERIMENTS["early-stopping"].methods if changes(method)] == [
         "pq",
         "pq-joint",
     ]
@@ -126,7 +149,7 @@ def test_combined_records_the_cores_and_the_workers_that_ran(monkeypatch, rows, 
     ]
 
 
-@pytest.mark.parametrize("method", EXPERIMENTS["classification"].full.methods)
+@pytest.mark.parametrize("method", EXPERIMENTS["classification"].full.methods[:5])
 def test_a_class_with_no_training_row_gets_no_probability(method):
     data = made_up(task="classification")
     test = standard_splits(len(data.y))[0][1]

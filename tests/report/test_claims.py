@@ -19,6 +19,7 @@ from pbpbench.report.paper_table import PaperTable
 )
 def test_a_cell_has_the_noise_of_both_sides_and_the_rounding(ours, score, repeats, verdict):
     table = PaperTable(
+        topic="",
         title="",
         table="",
         scores=(),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pbpbench.data import Dataset, Split, standard_split
 from pbpbench.data.info import DatasetInfo
+from pbpbench.data.splits import take_split
 from pbpbench.evaluation.evaluate import evaluate
 from pbpbench.evaluation.methods import Method, by_name, our_method
 from pbpbench.evaluation.pbp import check_pbp_settings, pbp_parameters
@@ -18,7 +19,7 @@ from pbpbench.evaluation.scores import classification_scores
 from pbpbench.evaluation.settings import require_counts
 from pbpbench.experiments.benatan.common import PAPER, over_the_splits
 from pbpbench.models import Array
-from pbpbench.report.claims import Claim, Finding, Verdict, overall
+from pbpbench.report.claims import HOLDING, Claim, Finding, Gist, Verdict, across_readings, overall
 from pbpbench.report.comparisons import Comparison, tests_table
 from pbpbench.report.figures import Plot
 from pbpbench.report.paper_table import PaperTable, beside_the_paper, count_cells
@@ -32,10 +33,15 @@ MLP_BATCHES = {"mlp-200": 200, "mlp-32": 32}
 RIVALS = (*MLP_BATCHES, "forest")
 SETTINGS = {"units": 20, "epochs": 40, "dtype": "float64", "trees": 10, "tree_depth": 10}
 
+VARIANTS = {"tictactoe": "pbp-recoded", "digits": "pbp-last-rows"}
+"""PBP under another reading of what the paper leaves unsaid about one data set."""
+TOPIC = "Classification (Table 2, Figure 4)"
+
 ACCURACY = Column("accuracy", "Accuracy", 3)
 F_SCORE = Column("f_score", "F-score", 3)
 TABLE_2 = PaperTable(
     title="Table 2",
+    topic=TOPIC,
     table="table2",
     scores=(ACCURACY, Column("precision", "Precision", 3), Column("recall", "Recall", 3), F_SCORE),
     values={
@@ -46,7 +52,13 @@ TABLE_2 = PaperTable(
     },
     decimals=3,
     repeats=1,
-    notes={"tictactoe": "This leans on our coding of x, o and blank as 1, −1 and 0."},
+    notes={
+        "digits": "Our splits are random; the other reading tests on the last tenth of the rows.",
+        "tictactoe": "We code x, o and blank as 1, −1 and 0; the other reading as 2, 1 and 0.",
+    },
+    reasons=dict.fromkeys(
+        VARIANTS, "The paper omits how it split digits, coded tictactoe and set up its rivals."
+    ),
 )
 UNCERTAINTY = (
     Column("log_loss", "Log loss", 3),
@@ -101,6 +113,10 @@ METHODS = by_name(
         for name, size in MLP_BATCHES.items()
     ),
     Method("forest", _make_forest, _forest_parameters),
+    *(
+        our_method(name, "PBPClassifier", partial(pbp_parameters, head="paper"), only_on=dataset)
+        for dataset, name in VARIANTS.items()
+    ),
 )
 
 
@@ -131,7 +147,12 @@ class Classification(Experiment):
 
     def execute(self, run: Run, method: Method, dataset: Dataset) -> Outcome:
         classes, positions = np.unique(dataset.y, return_inverse=True)
-        split = standard_split(replace(dataset, y=positions), run.repeat)
+        dataset = replace(dataset, y=positions)
+        if method.name == "pbp-recoded":
+            dataset = replace(dataset, X=np.select([dataset.X > 0, dataset.X < 0], [2.0, 1.0]))
+        split = standard_split(dataset, run.repeat)
+        if method.name == "pbp-last-rows":  # The repeats then differ in their seeds alone.
+            split = take_split(dataset, *np.split(np.arange(len(positions)), [len(split.y_train)]))
         _, outcome = evaluate(method, run, split, partial(_score, classes))
         return outcome
 
@@ -147,7 +168,8 @@ class Classification(Experiment):
                 "calibration error (the gap between confidence and accuracy, in ten bins) are not "
                 "in the paper; lower is better. Log loss counts a probability of 0, which the "
                 "forest can give, as 2e-16. pbp-moderated lets the outputs' variances into the "
-                "probabilities; the number after mlp is its batch size.",
+                "probabilities; the number after mlp is its batch size. Table 2 explains the other "
+                "variants of pbp.",
                 summary_rows(results.summary, *(column.key for column in shown)),
                 [DATASET, METHOD, RUNS, *shown],
             ),
@@ -157,17 +179,24 @@ class Classification(Experiment):
         ]
 
     def claims(self) -> list[Claim]:
-        def against(rival: str, statement: str) -> Claim:
-            judge = partial(_judge_accuracy, rival)
-            return Claim(statement, DATASETS, ("pbp", rival), judge, "classification-tests")
+        def against(statement: str, words: str, judge: Any, *rivals: str) -> Claim:
+            gist = Gist(TOPIC, words, TABLE_2.reasons["digits"])
+            return Claim(statement, DATASETS, ("pbp", *rivals), judge, "classification-tests", gist)
 
         return [
-            *TABLE_2.claims(),
-            *(
-                against(mlp, f"PBP significantly outperforms the MLP (batches of {size})")
-                for mlp, size in MLP_BATCHES.items()
+            *map(_under_both_readings, TABLE_2.claims()),
+            against(
+                "PBP significantly outperforms the MLP",
+                "PBP beats a plain network",
+                _judge_against_mlp,
+                *MLP_BATCHES,
             ),
-            against("forest", "PBP performs similarly to the random forest"),
+            against(
+                "PBP performs similarly to the random forest",
+                "PBP ties with a random forest",
+                partial(_judge_accuracy, "forest"),
+                "forest",
+            ),
             Claim(
                 "PBP's uncertainty is of high quality",
                 DATASETS,
@@ -180,29 +209,49 @@ class Classification(Experiment):
     def paper_tables(self) -> list[PaperTable]:
         return [TABLE_2]
 
-    def headline(self, results: Results) -> str:
-        leads = [_leads(ACCURACY_TESTS[mlp], results)[0] for mlp in MLP_BATCHES]
-        counts = " or ".join(dict.fromkeys(map(str, sorted(leads))))
-        return (
-            f"Table 2 has {count_cells(TABLE_2.verdicts(results))}. PBP is significantly ahead of "
-            f"the MLP on {counts} of {len(results.datasets)} sets, depending on its batch size."
-        )
-
     def figures(self) -> Sequence[Plot]:
         from pbpbench.experiments.benatan.figures.classification import FIGURES
 
         return FIGURES
 
 
+_BOTH_READINGS = replace(
+    TABLE_2,
+    values={
+        **TABLE_2.values,
+        **{pair: TABLE_2.values[pair[0], "pbp"] for pair in VARIANTS.items()},
+    },
+)
+
+
+def _under_both_readings(claim: Claim) -> Claim:
+    (dataset,) = claim.datasets
+    if not (variant := VARIANTS.get(dataset)):
+        return claim
+
+    def judge(results: Results) -> Finding:
+        ours = claim.judge(results.only([dataset], ["pbp"]))
+        cells = _BOTH_READINGS.verdicts(results.only([dataset], [variant]))
+        ours = replace(ours, note=f"{ours.note} That gives {count_cells(cells)}.")
+        return across_readings(
+            ours, [ours.verdict in HOLDING, overall(cells.elements()) in HOLDING]
+        )
+
+    return replace(claim, methods=("pbp", variant), judge=judge)
+
+
 def _table_2(results: Results) -> Table:
     """As in the paper, it shows PBP alone; the CSV file has every method."""
-    data = TABLE_2.beside(results)
+    data = _BOTH_READINGS.beside(results)
     rows = []
     for name, info in results.datasets.items():
         own = data[data["dataset"] == name]
         ours = (own[own["method"] == "pbp"] if "pbp" in set(own["method"]) else own).iloc[0]
         shape = {"size": info.rows, "classes": info.classes, "d": info.inputs}
         rows.append({**ours, **shape, "source": ours["method"]})
+        for variant in own[own["method"].isin(VARIANTS.values())].to_dict("records"):
+            if variant["method"] != ours["method"]:
+                rows.append(variant | {"dataset": None, "source": variant["method"]})
         printed = {score.key: ours[f"paper_{score.key}"] for score in TABLE_2.scores}
         if pd.notna(printed["accuracy"]):
             rows.append({"source": "paper", **printed})
@@ -210,7 +259,8 @@ def _table_2(results: Results) -> Table:
         "table2",
         "Classification (the paper's Table 2)",
         f"Test scores as mean ± standard error {over_the_splits(results)}; d counts the inputs. "
-        "Precision, recall and F-score are macro averages.",
+        "Precision, recall and F-score are macro averages. pbp-last-rows tests on the last tenth "
+        "of digits' rows, and pbp-recoded codes x, o and blank as 2, 1 and 0, not as 1, −1 and 0.",
         data,
         [
             DATASET,
@@ -244,10 +294,18 @@ def _judge_accuracy(rival: str, results: Results) -> Finding:
         evidence += f"; elsewhere the gap is within ±{widest:.3f}"
     if rival in MLP_BATCHES:
         verdicts = [Verdict.REPRODUCED] * ahead + [Verdict.DIFFERS] * level
-        note = "The paper does not give the MLP's batch size."
     else:
-        verdicts, note = [Verdict.BETTER] * ahead + [Verdict.REPRODUCED] * level, ""
-    return Finding(overall(verdicts + [Verdict.WORSE] * behind), f"{evidence}.", note)
+        verdicts = [Verdict.BETTER] * ahead + [Verdict.REPRODUCED] * level
+    return Finding(overall(verdicts + [Verdict.WORSE] * behind), f"{evidence}.")
+
+
+def _judge_against_mlp(results: Results) -> Finding:
+    """The paper does not give the MLP's batch size. The first is scikit-learn's default."""
+    first, second = (_judge_accuracy(mlp, results) for mlp in MLP_BATCHES)
+    sizes = list(MLP_BATCHES.values())
+    note = f"That is with batches of {sizes[0]}. With {sizes[1]}: {second.evidence}"
+    holds = [each.verdict in HOLDING for each in (first, second)]
+    return across_readings(replace(first, note=note), holds)
 
 
 def _describe_log_loss(results: Results) -> Finding:

@@ -10,7 +10,7 @@ from pbpbench.report.table import Column
 
 def at_cap(runs: pd.DataFrame) -> pd.Series:
     """Whether a run's stopping rule never fired. The baseline has none."""
-    return (runs["stop_reason"] == "max_epochs") & (runs["method"] != "baseline")
+    return (runs["stop_reason"] == "max_epochs") & ~runs["method"].str.endswith("baseline")
 
 
 def epoch_rows(runs: pd.DataFrame) -> pd.DataFrame:

@@ -5,13 +5,14 @@ This takes no runs: it measures each formula's error in float64.
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pbpbench.models import Array
-from pbpbench.report.claims import Claim, Finding, verdict
+from pbpbench.report.claims import Claim, Finding, Gist, verdict
 from pbpbench.report.table import Column, Table
 from pbpbench.runner.store.results import Results
 
@@ -67,9 +68,13 @@ def gamma_table() -> Table:
 
 
 def gamma_claims() -> list[Claim]:
+    topic = "Where a formula needs an approximation"
+    lower = Gist(topic, f"below {LOWER}")
+    upper = Gist(topic, f"above {UPPER}", "Likely a slip: the formula is exact there.")
+    claim = partial(Claim, datasets=(), methods=(), table="gamma-bounds")
     return [
-        Claim(f"Below α = {LOWER}, γ needs the series", (), (), _judge_lower, "gamma-bounds"),
-        Claim(f"Above α = {UPPER}, γ needs the series too", (), (), _judge_upper, "gamma-bounds"),
+        claim(f"Below α = {LOWER}, γ needs the series", judge=_judge_lower, gist=lower),
+        claim(f"Above α = {UPPER}, γ needs the series too", judge=_judge_upper, gist=upper),
     ]
 
 

@@ -1,18 +1,22 @@
 """Speed and accuracy by batch size: Figure 2 of the PBP paper."""
 
+import copy
+import statistics
+import time
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
-from pbpbench.data import Dataset, standard_split
+from pbpbench.data import Dataset, Split, standard_split
 from pbpbench.evaluation.evaluate import evaluate
 from pbpbench.evaluation.methods import Method, by_name, our_method
 from pbpbench.evaluation.pbp import PBP_SETTINGS, check_pbp_settings, pbp_parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
 from pbpbench.evaluation.statistics import speed_ups
-from pbpbench.experiments.benatan.common import PAPER, numpy_seconds_per_row, score_pbp
-from pbpbench.report.claims import Claim, Finding, Verdict, overall, verdict
+from pbpbench.experiments.benatan.common import PAPER, SPEED, score_pbp
+from pbpbench.report.claims import Claim, Finding, Gist, Verdict, overall, verdict
 from pbpbench.report.comparisons import Comparison, tests_table
 from pbpbench.report.figures import Plot
 from pbpbench.report.table import DATASET, LOG_LIKELIHOOD, RMSE, RUNS, Column, Table, summary_rows
@@ -27,7 +31,8 @@ METHODS = by_name(
         for name, size in SIZES.items()
     )
 )
-ENGINES = {"compiled": "speed_up", "NumPy": "numpy_speed_up"}
+# The NumPy engine would take days over the whole experiment, so only a sample of it is timed.
+_NUMPY_BATCHES, _NUMPY_ROWS, _NUMPY_SECONDS = 48, 512, 0.08
 
 PAPER_SPEED_UP, PAPER_SPEED_UP_ON_YEAR = 5, 7.5
 COST = Comparison(
@@ -41,7 +46,6 @@ COST = Comparison(
 class MiniBatch(Experiment):
     name = "mini-batch"
     title = "Mini-batches"
-    topic = "Speed"
     description = "PBP's speed-up and test log-likelihood at batch sizes 1 to 64 (timed)"
     paper = PAPER
     timed = True
@@ -94,32 +98,44 @@ class MiniBatch(Experiment):
     def claims(self) -> list[Claim]:
         speed_claims = [
             Claim(
-                f"Mini-batches train over {threshold:g} times as fast {where} ({engine} engine)",
+                f"Mini-batches train over {threshold:g} times as fast {where}",
                 datasets,
                 tuple(METHODS),
-                partial(_judge_speed, column, threshold),
+                partial(_judge_speed, threshold),
                 "mini-batch",
+                Gist(SPEED, f"over {threshold:g}× by learning rows in batches"),
             )
             for threshold, where, datasets in [
                 (PAPER_SPEED_UP, "on every set", DATASETS),
                 (PAPER_SPEED_UP_ON_YEAR, "on year", ("year",)),
             ]
-            for engine, column in ENGINES.items()
         ]
         cost = "Large batches cost some sets log-likelihood"
-        return [*speed_claims, Claim(cost, DATASETS, COST.methods, _judge_cost, "mini-batch-tests")]
-
-    def headline(self, results: Results) -> str:
-        compiled, numpy = (_span(_best_speed_ups(results, key)) for key in ENGINES.values())
-        return (
-            f"Mini-batches give {numpy} in NumPy and {compiled} in compiled code, "
-            f"where the paper has over {PAPER_SPEED_UP}×."
-        )
+        reason = "We cut short a batch that would overshoot, and the paper may not."
+        gist = Gist(SPEED, "large batches cost accuracy", reason)
+        tests = "mini-batch-tests"
+        return [*speed_claims, Claim(cost, DATASETS, COST.methods, _judge_cost, tests, gist)]
 
     def figures(self) -> Sequence[Plot]:
         from pbpbench.experiments.benatan.figures.mini_batch import FIGURES
 
         return FIGURES
+
+
+def numpy_seconds_per_row(model: Any, split: Split) -> float:
+    """Time the NumPy engine on a few rows, going on from a copy of the fitted model.
+
+    Batches often end early in a fit's first epochs, so a new model would be untypically slow.
+    """
+    rows = min(_NUMPY_BATCHES * model.batch_size, _NUMPY_ROWS)
+    X, y = split.X_train[:rows], split.y_train[:rows]
+    model = copy.deepcopy(model).set_params(engine="numpy", dtype="float64")
+    passes: list[float] = []
+    while sum(passes) < _NUMPY_SECONDS:
+        start = time.perf_counter()
+        model.partial_fit(X, y)
+        passes.append(time.perf_counter() - start)
+    return statistics.median(passes) / len(y)
 
 
 def batch_rows(results: Results) -> pd.DataFrame:
@@ -140,14 +156,17 @@ def _span(speed_ups: pd.Series) -> str:
     return " to ".join(dict.fromkeys(f"{each:.1f}×" for each in (speed_ups.min(), speed_ups.max())))
 
 
-def _judge_speed(column: str, threshold: float, results: Results) -> Finding:
-    best = _best_speed_ups(results, column)
+def _judge_speed(threshold: float, results: Results) -> Finding:
+    """By the NumPy engine, which like the paper's program is interpreted."""
+    best, compiled = (_best_speed_ups(results, key) for key in ("numpy_speed_up", "speed_up"))
     verdicts = [Verdict.REPRODUCED if each > threshold else Verdict.WORSE for each in best]
     return Finding(
         overall(verdicts),
-        f"The best size gives {_span(best)}, which is over {threshold:g}× on "
+        f"In the NumPy engine the best size gives {_span(best)}, which is over {threshold:g}× on "
         f"{verdicts.count(Verdict.REPRODUCED)} of {len(best)} sets.",
-        "NumPy is timed on a few batches from the fitted model." * (column == ENGINES["NumPy"]),
+        "It is timed on a few batches from the fitted model. The compiled engine, with no "
+        f"interpreter to save, gains {_span(compiled)}.",
+        f"we get {_span(best)}",
     )
 
 

@@ -1,11 +1,12 @@
-"""Table 1 of the PBP paper, under both readings of its stopping rules, and the epochs behind it."""
+"""Table 1 of the PBP paper, and the epochs behind it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from pbpbench.experiments.benatan.common import READINGS, over_the_splits
+from pbpbench.experiments.benatan.common import over_the_splits
 from pbpbench.experiments.benatan.epochs import Epochs, epoch_rows
 from pbpbench.report.paper_table import PaperTable, beside_the_paper
 from pbpbench.report.table import DATASET, LOG_LIKELIHOOD, RMSE, Column, Table
@@ -13,10 +14,10 @@ from pbpbench.runner.store.results import Results
 
 HEADINGS = {"baseline": "Baseline", "gl": "GL", "pq": "PQ", "patience": "Patience"}
 METHODS_OF = {
-    "per-row": {method: method for method in HEADINGS},
-    "joint": {"baseline": "baseline", "gl": "gl-joint", "pq": "pq-joint", "patience": "patience"},
+    "ours": {method: method for method in HEADINGS},
+    "ours, joint": {"gl": "gl-joint", "pq": "pq-joint"},
 }
-"""For each reading, our method for each of the paper's. Only GL and PQ depend on the reading."""
+"""For each row of a data set, our method for each of the paper's. The second is run if named."""
 
 # The paper's RMSE and log-likelihood, in the order of HEADINGS.
 _PRINTED = {
@@ -26,30 +27,30 @@ _PRINTED = {
     "wine": [(0.63, -0.95), (0.62, -0.95), (0.63, -0.96), (0.62, -0.94)],
     "yacht": [(0.92, -1.56), (1.37, -1.78), (1.18, -1.59), (0.75, -1.11)],
 }
-DATASETS = tuple(_PRINTED)
-TABLE_1 = {
-    reading: PaperTable(
-        title="Table 1",
-        variant=READINGS[reading],
-        table="table1",
-        scores=(RMSE, LOG_LIKELIHOOD),
-        values={
-            (dataset, method): printed
-            for dataset, row in _PRINTED.items()
-            for method, printed in zip(methods.values(), row, strict=True)
-        },
-        decimals=2,
-        repeats=20,
-        lower_is_better=("rmse",),
-    )
-    for reading, methods in METHODS_OF.items()
-}
+_UNSAID = "The paper leaves details of its stopping rules open."
+TABLE_1 = PaperTable(
+    title="Table 1",
+    topic="Test scores with early stopping (Table 1)",
+    table="table1",
+    scores=(RMSE, LOG_LIKELIHOOD),
+    values={
+        (dataset, method): printed
+        for dataset, row in _PRINTED.items()
+        for method, printed in zip(HEADINGS, row, strict=True)
+    },
+    decimals=2,
+    repeats=20,
+    lower_is_better=("rmse",),
+    reasons=dict.fromkeys(_PRINTED, _UNSAID)
+    | {"energy": "Even without early stopping we score better on energy, so its set-up differed."},
+)
 _GROUPS = {"rmse": "Test RMSE", "log_likelihood": "Test log-likelihood"}
 
 
 def table_1(results: Results) -> Table:
-    per_row, joint = (table.beside(results, "epochs") for table in TABLE_1.values())
-    data = per_row.where(per_row.notna(), joint).merge(epoch_rows(results.runs))
+    joint = {(name, f"{method}-joint"): each for (name, method), each in TABLE_1.values.items()}
+    marking = replace(TABLE_1, values={**TABLE_1.values, **joint})
+    data = marking.beside(results, "epochs").merge(epoch_rows(results.runs))
     fields = [f"{score}{suffix}" for score in _GROUPS for suffix in ("", "_se", "_verdict")]
     rows = []
     for name, info in results.datasets.items():
@@ -68,9 +69,12 @@ def table_1(results: Results) -> Table:
     table = Table(
         "table1",
         "Early stopping (the paper's Table 1)",
-        f"Mean ± standard error {over_the_splits(results)}. GL and PQ compare likelihoods, which "
-        "we read per row or as the joint one of all rows; the other two methods are the same under "
-        "both. The rules hold out validation rows and keep their best epoch.",
+        f"Mean ± standard error {over_the_splits(results)}. The baseline trains for a fixed "
+        "number of epochs. The rules hold out validation rows and keep their best epoch. GL stops "
+        "when those rows' likelihood falls below its best by a threshold, PQ weighs that fall "
+        "against the progress of training, and patience stops when no new best has come for long."
+        + " Joint rows read the likelihood as that of all rows, not per row."
+        * any(data["method"].str.endswith("-joint")),
         data,
         [
             DATASET,
@@ -107,7 +111,7 @@ def epochs_table(results: Results, fixed_epochs: int) -> Table:
         data,
         [
             DATASET,
-            Column("source", "Reading"),
+            Column("source", "Source"),
             *(
                 Epochs(f"{m}_median_epochs", name, group="Median epochs")
                 for m, name in rules.items()

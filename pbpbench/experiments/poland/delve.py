@@ -22,7 +22,7 @@ from pbpbench.experiments.poland.common import (
     rule_methods,
     training_record,
 )
-from pbpbench.report.claims import Claim, Finding, listed, verdict
+from pbpbench.report.claims import Claim, Finding, Gist, listed, verdict
 from pbpbench.report.comparisons import Comparison, Contrast, tests_table
 from pbpbench.report.figures import Plot
 from pbpbench.report.table import DATASET, RUNS, Column, Table
@@ -33,6 +33,7 @@ DATASETS = ("boston", "abalone", "kin8nm", "puma8nh", "puma32h", "bank8fm", "cpu
 RULES = ("common", "em")
 SETTINGS = {"units": 10, "max_cycles": 500}
 SCORES = {"cycles": "cycles", "train_rmse": "training RMSE", "rmse": "test RMSE"}
+_GUESSES = "The paper names only boston, so seven of the eight problems are our guesses."
 _ERRORS = (Column("train_rmse", "Training RMSE"), Column("rmse", "Test RMSE"))
 # The repeats differ in their starting weights and share one split, so nothing overlaps by chance.
 _em_minus_common = partial(Comparison, pairs=(("em", "common"),), overlap=0.0)
@@ -49,7 +50,6 @@ def _score(model: Any, split: Split) -> Outcome:
 class AlphaDelve(Experiment):
     name = "alpha-delve"
     title = "Updating α on the DELVE problems"
-    topic = "Updating α on more data"
     description = "Cycles and errors of the common and em rules for α, on eight real problems"
     paper = PAPER
     methods = rule_methods(RULES)
@@ -68,21 +68,31 @@ class AlphaDelve(Experiment):
         return [_spread_table(results), _paired_table(results)]
 
     def claims(self) -> list[Claim]:
-        judged = {
-            "On DELVE, the rules do not differ significantly in cycles": (CYCLES, _judge_same),
-            "But for boston, they do not differ in training or test error": (ERRORS, _judge_same),
-            "On boston, the rules differ in their errors": (BOSTON_ERRORS, _judge_different),
-        }
-        return [
-            Claim(statement, tests.datasets, RULES, partial(judge, tests), "alpha-delve-tests")
-            for statement, (tests, judge) in judged.items()
-        ]
+        def claim(statement: str, words: str, tests: Comparison, judge: Any) -> Claim:
+            gist = Gist("Eight real problems (Figures 6, 7)", words, _GUESSES)
+            judged = partial(judge, tests)
+            return Claim(statement, tests.datasets, RULES, judged, "alpha-delve-tests", gist)
 
-    def headline(self, results: Results) -> str:
-        tests = CYCLES.tests(results) | ERRORS.tests(results) | BOSTON_ERRORS.tests(results)
-        found = [_name(contrast) for contrast, test in tests.items() if test.significant]
-        where = f"only in {listed(found)}" if found else "nowhere"
-        return f"On DELVE the two rules differ significantly {where}."
+        return [
+            claim(
+                "On DELVE, the rules do not differ significantly in cycles",
+                "both rules take as long",
+                CYCLES,
+                _judge_same,
+            ),
+            claim(
+                "But for boston, they do not differ in training or test error",
+                "both err as much",
+                ERRORS,
+                _judge_same,
+            ),
+            claim(
+                "On boston, the rules differ in their errors",
+                "they differ on boston",
+                BOSTON_ERRORS,
+                _judge_different,
+            ),
+        ]
 
     def figures(self) -> Sequence[Plot]:
         from pbpbench.experiments.poland.figures.delve import FIGURES
@@ -172,7 +182,8 @@ def _judge_same(comparison: Comparison, results: Results) -> Finding:
         verdict(differing == 0),
         f"{differing} of {len(tests)} tests are significant, and the intervals put em between "
         f"{min(shares):+.0%} and {max(shares):+.0%} of the common rule.",
-        f"This leans on the shared 5%: alone, {listed(alone)} would count." if alone else "",
+        _GUESSES + (f" Without the shared 5%, {listed(alone)} would count." if alone else ""),
+        "we had to guess seven of the problems" * (comparison is ERRORS),
     )
 
 
@@ -186,5 +197,5 @@ def _judge_different(comparison: Comparison, results: Results) -> Finding:
     return Finding(
         verdict(bool(differing)),
         f"em minus common is {listed(parts)}.",
-        f"This leans on the {differing[0]} alone." if len(differing) == 1 else "",
+        _GUESSES + (f" This leans on the {differing[0]} alone." if len(differing) == 1 else ""),
     )

@@ -27,7 +27,7 @@ from pbpbench.experiments.poland.common import (
     with_medians,
 )
 from pbpbench.models import Array
-from pbpbench.report.claims import OFTEN_NOTE, OFTEN_SHARE, Claim, Finding, verdict
+from pbpbench.report.claims import OFTEN_NOTE, OFTEN_SHARE, Claim, Finding, Gist, verdict
 from pbpbench.report.figures import Plot
 from pbpbench.report.table import RUNS, Column, Table, summary_rows
 from pbpbench.runner.experiment import Experiment, Scope
@@ -141,46 +141,68 @@ class AlphaSine(Experiment):
         ]
 
     def claims(self) -> list[Claim]:
-        def collapses(statement: str, dataset: str, *, often: bool = False) -> Claim:
+        gist = partial(Gist, "Few rows (Figures 1 to 4)")
+
+        def collapses(statement: str, dataset: str, words: str, *, often: bool = False) -> Claim:
             judge = partial(_judge_collapse, dataset, often)
-            return Claim(statement, (dataset,), ("common", "em"), judge, "alpha-sine")
+            return Claim(statement, (dataset,), ("common", "em"), judge, "alpha-sine", gist(words))
 
-        def cures(statement: str, rule: str) -> Claim:
+        def cures(statement: str, rule: str, words: str) -> Claim:
             judge = partial(_judge_cure, rule)
-            return Claim(statement, (BASE,), ("common", rule), judge, "alpha-sine")
+            return Claim(statement, (BASE,), ("common", rule), judge, "alpha-sine", gist(words))
 
-        measured = partial(Claim, table=collapse.TABLE)
+        def measured(statement: str, words: str, judge: Any, *rules: str) -> Claim:
+            return Claim(statement, (BASE,), rules, judge, collapse.TABLE, gist(words))
+
         return [
-            collapses("The common rule for α collapses the network on 13 points", BASE),
-            collapses("The common rule often collapses on 26 points too", "sine-26", often=True),
-            measured("In a collapse, γ goes as 1/α", (BASE,), ("common",), collapse.judge_gamma),
-            measured(
-                "In a collapse, α grows exponentially", (BASE,), ("common",), collapse.judge_growth
+            collapses(
+                "The common rule for α collapses the network on 13 points",
+                BASE,
+                "the common rule flattens the network",
             ),
-            collapses("The common rule also collapses with a free output bias", FREE_BIAS),
+            collapses(
+                "The common rule often collapses on 26 points too",
+                "sine-26",
+                "also on twice the rows",
+                often=True,
+            ),
             measured(
+                "In a collapse, γ goes as 1/α", "its weights vanish", collapse.judge_gamma, "common"
+            ),
+            measured(
+                "In a collapse, α grows exponentially",
+                "α explodes",
+                collapse.judge_growth,
+                "common",
+            ),
+            collapses(
+                "The common rule also collapses with a free output bias",
+                FREE_BIAS,
+                "also with a free bias",
+            ),
+            Claim(
                 "With a free output bias, the Hessian can become singular",
                 (BASE, FREE_BIAS),
                 ("common",),
                 partial(collapse.judge_hessian, FREE_BIAS, BASE),
+                collapse.TABLE,
+                gist(
+                    "a matrix in training can become singular",
+                    "We stop a failing run before that could happen.",
+                ),
             ),
-            cures("Starting the updates at cycle 10 cures the collapse", "delayed"),
-            cures("The em rule cures the collapse", "em"),
+            cures(
+                "Starting the updates at cycle 10 cures the collapse", "delayed", "a delay cures it"
+            ),
+            cures("The em rule cures the collapse", "em", "em cures it"),
             measured(
                 "The em rule always moves α the same way as the common rule, but less",
-                (BASE,),
-                ("common", "em"),
+                "em takes smaller steps",
                 collapse.judge_milder,
+                "common",
+                "em",
             ),
         ]
-
-    def headline(self, results: Results) -> str:
-        shares = results.summary.set_index(["dataset", "method"])["collapsed"][BASE]
-        return (
-            f"On 13 points of a sine, the common rule for α collapses the net in "
-            f"{shares['common']:.1%} of the runs, the delayed rule in {shares['delayed']:.1%}, "
-            f"and the em rule in {shares['em']:.1%}."
-        )
 
     def figures(self) -> Sequence[Plot]:
         from pbpbench.experiments.poland.figures.sine import FIGURES
@@ -198,6 +220,7 @@ def _judge_collapse(dataset: str, often: bool, results: Results) -> Finding:
         f"It collapsed in {shares['common']:.1%} of {test.pairs} seeds, "
         f"and em in {shares['em']:.1%}.",
         OFTEN_NOTE if often else "The rate leans on our starting weights and on unscaled data.",
+        f"{shares['common']:.0%} of runs" * (dataset == BASE),
     )
 
 

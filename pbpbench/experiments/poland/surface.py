@@ -12,7 +12,14 @@ from pbpbench.data.info import DatasetInfo
 from pbpbench.evaluation.evaluate import evaluate
 from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.run import Outcome, Run, Settings
-from pbpbench.evaluation.statistics import PairedTest, paired_test, show_p, together
+from pbpbench.evaluation.statistics import (
+    SIGNIFICANCE,
+    PairedTest,
+    by_repeat,
+    paired_test,
+    show_p,
+    together,
+)
 from pbpbench.experiments.poland.common import (
     PAPER,
     RULE,
@@ -26,7 +33,7 @@ from pbpbench.experiments.poland.common import (
     training_record,
     with_medians,
 )
-from pbpbench.report.claims import Claim, Finding, verdict
+from pbpbench.report.claims import Claim, Finding, Gist, Verdict, verdict
 from pbpbench.report.figures import Plot
 from pbpbench.report.table import RUNS, Column, Table, summary_rows
 from pbpbench.runner.experiment import Experiment, Scope
@@ -36,6 +43,7 @@ SURFACE = "surface"
 SETTINGS = {"units": 6, "noise": 0.1, "delay": 10, "max_cycles": 500, "scaling": False}
 PAPER_CYCLES = {"common": 59, "em": 47}
 """Of one run, on a function that the paper does not give."""
+_TOPIC = "More rows (Figure 5)"
 
 
 def _with_shortcuts(dataset: DatasetInfo, settings: Settings) -> dict[str, Any]:
@@ -57,7 +65,6 @@ def _score(model: Any, split: Split) -> Outcome:
 class AlphaSurface(Experiment):
     name = "alpha-surface"
     title = "Updating α on a surface"
-    topic = "Updating α on more data"
     description = "The path of α and the cycles to converge, under three rules, on a noisy surface"
     paper = PAPER
     methods = rule_methods(RULES, _with_shortcuts)
@@ -128,6 +135,7 @@ class AlphaSurface(Experiment):
                 ("common", "delayed"),
                 _judge_overshoot,
                 "alpha-surface",
+                Gist(_TOPIC, "the common rule's first α is too large"),
             ),
             Claim(
                 "The em rule converges in fewer cycles on the surface",
@@ -135,17 +143,13 @@ class AlphaSurface(Experiment):
                 ("common", "em"),
                 _judge_cycles,
                 "alpha-surface",
+                Gist(
+                    _TOPIC,
+                    "em trains faster",
+                    "He shows a single run, and our average saving is not significant.",
+                ),
             ),
         ]
-
-    def headline(self, results: Results) -> str:
-        test, failures = _compare_cycles(results), count_failures(results)
-        change = "fewer" if test.difference < 0 else "more"
-        finding = f"takes {change} cycles" if test.significant else "is not significantly faster"
-        return (
-            f"On our surface em {finding}, and it fails in {failures['em']} of "
-            f"{self.full.repeats} runs, against the common rule's {failures['common']}."
-        )
 
     def figures(self) -> Sequence[Plot]:
         from pbpbench.experiments.poland.figures.surface import FIGURES
@@ -198,11 +202,20 @@ def _judge_cycles(results: Results) -> Finding:
     test, failures = _compare_cycles(results), count_failures(results)
     with_failures = compare_rules(results, SURFACE, "cycles", "em", "common")
     low, high = test.interval
+    cycles = by_repeat(results.runs, SURFACE, "cycles")
+    common, em = PAPER_CYCLES.values()
+    as_much = (cycles["em"] * common <= em * cycles["common"]).mean()
+    found = verdict(test.significant and test.difference < 0)
+    if found != Verdict.REPRODUCED and as_much >= SIGNIFICANCE:
+        found = Verdict.ONE_RUN
     return Finding(
-        verdict(test.significant and test.difference < 0),
-        f"Its cycles differ from the common rule's by {test.difference:+.1f}, with an interval "
-        f"from {low:+.1f} to {high:+.1f} ({show_p(test.p_value)}).",
-        f"This leaves out the repeats in which a rule failed: {failures['common']} for the common "
-        f"rule and {failures['em']} for em. With them, {show_p(with_failures.p_value)}. It also "
-        "leans on our choice of surface.",
+        found,
+        f"The paper's {em} against {common} cycles is one run, and {as_much:.1%} of our repeats "
+        f"save as much. The average saving is {-test.difference:.1f} cycles, with an interval from "
+        f"{-high:.1f} to {-low:.1f}: {'' if test.significant else 'not '}significant "
+        f"({show_p(test.p_value)}).",
+        "Our surface was the kindest to the paper of four that we tried. The average leaves out "
+        f"the repeats in which a rule failed: {failures['common']} for the common rule and "
+        f"{failures['em']} for em. With them, {show_p(with_failures.p_value)}.",
+        f"{as_much:.0%} of our runs save as much as his",
     )

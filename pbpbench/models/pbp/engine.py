@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from pbpbench.models import Array
 from pbpbench.models.pbp.posterior import Gamma, Posterior
 
+_FEWEST_ROWS_A_WORKER = 500  # Fewer are learnt before a worker has started.
 _WIDEST_GROWTH = 5.0  # Of the prior's variance in one sweep. The paper's regressions stay under 3.
 
 
@@ -21,7 +22,10 @@ class Engine(ABC):
 
     def count_workers(self, rows: int, n_workers: int) -> int:
         """How many of `n_workers` would really share so many rows."""
-        return 1
+        return max(1, min(n_workers, rows // _FEWEST_ROWS_A_WORKER))
+
+    def close(self) -> None:  # noqa: B027
+        """End any workers that `learn` has left waiting. It can still be called again."""
 
     @abstractmethod
     def sweep_prior(self) -> None:

@@ -3,7 +3,7 @@
 from pbpbench.models.pbp.compiled.engine import CompiledEngine
 from pbpbench.models.pbp.engine import Engine
 from pbpbench.models.pbp.posterior import Posterior
-from pbpbench.models.pbp.reference import NumpyEngine
+from pbpbench.models.pbp.processes import SharingNumpyEngine
 
 
 class EngineCache:
@@ -19,7 +19,7 @@ class EngineCache:
         engine = self._engines.get((kind, dtype))
         if engine is None:
             if kind == "numpy":
-                engine = NumpyEngine(self.posterior(), self.likelihood)
+                engine = SharingNumpyEngine(self.posterior(), self.likelihood)
             else:
                 engine = CompiledEngine(self.posterior(), self.likelihood, dtype)
             self._engines = {(kind, dtype): engine}

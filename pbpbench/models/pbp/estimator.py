@@ -1,5 +1,6 @@
 """What the PBP regressor and classifier share."""
 
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -79,8 +80,8 @@ class BasePBP(Estimator):
         if self.refine_prior_from is not None:
             check_count("refine_prior_from", self.refine_prior_from)
         dtype = float_name(self.dtype)
-        if self.engine == "numpy" and (self.n_workers > 1 or dtype != "float64"):
-            raise ValueError("engine='numpy' has one worker and float64 only; use engine='numba'.")
+        if self.engine == "numpy" and dtype != "float64":
+            raise ValueError("engine='numpy' has float64 only; use engine='numba'.")
 
     def _schedule(self) -> Schedule:
         rule = None
@@ -141,10 +142,9 @@ class BasePBP(Estimator):
         self, schedule: Schedule, X: Array, y: Array, held_out: int, random: np.random.Generator
     ) -> None:
         rows = random.permutation(len(X))
-        with progress_bar(self.verbose, "PBP", "epoch", self.max_epochs) as tick:
-            result = train(
-                self._engine(), schedule, X, y, rows[held_out:], rows[:held_out], random, tick
-            )
+        bar = progress_bar(self.verbose, "PBP", "epoch", self.max_epochs)
+        with bar as tick, closing(self._engine()) as engine:
+            result = train(engine, schedule, X, y, rows[held_out:], rows[:held_out], random, tick)
         self.posterior_, self.history_ = result.posterior, result.history
         self.n_epochs_, self.best_epoch_ = result.epochs, result.best_epoch
         self.stop_reason_ = result.stop_reason
@@ -152,7 +152,8 @@ class BasePBP(Estimator):
     def _learn_more(self, X: Array, y: Array) -> None:
         """Take in standardised rows, once each and in their order."""
         engine = self._cache.engine_to_train(self.engine, float_name(self.dtype))
-        engine.learn(X, y, np.arange(len(X)), self.batch_size, self.n_workers)
+        with closing(engine):
+            engine.learn(X, y, np.arange(len(X)), self.batch_size, self.n_workers)
 
     def _engine(self) -> Engine:
         return self._cache.engine(self.engine, float_name(self.dtype))

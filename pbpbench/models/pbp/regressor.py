@@ -29,7 +29,7 @@ class PBPRegressor(NetworkRegressor, BasePBP):
         likelihoods, or "joint", their product.
     validation_fraction : the share of the rows that a rule holds out.
     batch_size : rows per update. A batch that would overshoot ends early.
-    n_workers : threads that share the posterior with no lock; such fits do not repeat to the bit.
+    n_workers : workers that share the posterior with no lock; such fits do not repeat to the bit.
     refine_prior_from : the first epoch after which the prior is refined; None for never.
     forgetting : the share of the weights' learnt precision that is dropped between epochs.
     dtype : "float64" or "float32".

@@ -69,9 +69,9 @@ def train(
         if rule is None:
             continue
 
-        validation.append(_mean(_log_densities(engine, X_held_out, y_held_out)))
+        validation.append(mean_log_density(log_densities(engine, X_held_out, y_held_out)))
         if rule.needs_training_score:
-            training.append(_mean(_log_densities(engine, X, y)[rows]))
+            training.append(mean_log_density(log_densities(engine, X, y)[rows]))
         if best is None or validation[-1] > validation[best_epoch - 1]:
             best, best_epoch = engine.posterior(), epoch
         if rule.fires(validation, training, len(held_out), len(rows)):
@@ -83,12 +83,12 @@ def train(
     return Training(best or engine.posterior(), epoch, best_epoch, reason, curves)
 
 
-def _log_densities(engine: Engine, X: Array, y: Array) -> Array:
+def log_densities(engine: Engine, X: Array, y: Array) -> Array:
     with np.errstate(all="ignore"):
         return log_density(engine.likelihood, *engine.predict(X), y, engine.noise.variance)
 
 
-def _mean(log_densities: Array) -> float:
+def mean_log_density(log_densities: Array) -> float:
     """A diverged epoch ranks below every other."""
     mean = float(log_densities.sum()) / len(log_densities)
     return -np.inf if math.isnan(mean) else mean

@@ -90,7 +90,7 @@ class Plan:
         repeats = experiment.count_repeats(dataset, request.repeats, quick=request.quick)
         methods = {}
         for name, method in self.methods.items():
-            if not (dataset.in_catalogue and dataset.name in method.too_large):
+            if method.runs_on(dataset):
                 settings = self._settings(dataset, name)
                 key = digest(experiment.name, dataset.name, shared, name, settings, request.seed)
                 methods[name] = Series(key, repeats, *settings["code"])

@@ -87,7 +87,7 @@ class ResultsFolder:
             extras=tuple(extras),
             extra_rows={stem: len(frame) for stem, frame in extras.items()},
         )
-        results = make_results(self.experiment, manifest, runs, extras)
+        results = make_results(self.experiment, manifest, runs, extras, self.path.parent)
 
         # Each row names its run, so a crash between these files cannot mislabel a result.
         self._write({"runs": runs, "summary": results.summary, **extras})

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from pbpbench.runner.store import exports
 from pbpbench.runner.store.manifest import Manifest, read_manifest
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Results:
     experiment: Experiment
     manifest: Manifest
@@ -31,6 +31,15 @@ class Results:
     score its mean as `<score>` and its standard error as `<score>_se`."""
     extras: Mapping[str, pd.DataFrame]
     """What `Experiment.export` gave."""
+    out: Path | None = None
+    """The folder of results that they are in."""
+    _siblings: dict[str, "Results | None"] = field(default_factory=dict)
+
+    def sibling(self, experiment: Experiment) -> "Results | None":
+        """What the same folder holds of another experiment."""
+        if self.out and experiment.name not in self._siblings:
+            self._siblings[experiment.name] = read_results(self.out, experiment)
+        return self._siblings.get(experiment.name)
 
     @property
     def datasets(self) -> dict[str, DatasetInfo]:
@@ -112,10 +121,11 @@ def make_results(
     manifest: Manifest,
     runs: pd.DataFrame,
     extras: Mapping[str, pd.DataFrame],
+    out: Path | None = None,
 ) -> Results:
     """Results from the rows of runs.csv."""
     runs = runs.drop(columns="key", errors="ignore")
-    return Results(experiment, manifest, runs, exports.summarise(manifest, runs), extras)
+    return Results(experiment, manifest, runs, exports.summarise(manifest, runs), extras, out)
 
 
 def read_results(out: Path, experiment: Experiment) -> Results | None:
@@ -133,4 +143,4 @@ def read_results(out: Path, experiment: Experiment) -> Results | None:
         stem: exports.read_extra(folder, manifest, stem, list(blank.get(stem, ())))
         for stem in manifest.extras
     }
-    return make_results(experiment, manifest, runs, extras)
+    return make_results(experiment, manifest, runs, extras, Path(out))

@@ -1,9 +1,12 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from pbpbench.experiments.benatan.by_reading import reading_rows
+from pbpbench.experiments.benatan.replay import READINGS
 from pbpbench.report.formats import as_text
-from pbpbench.report.summary import closing_lines, opening_lines
+from pbpbench.report.summary import closing_lines, topics
 from tests.experiments.helpers import finding, invented, table
 
 # The paper's tables in its own layout, typed apart from the package's copy so that a slip shows.
@@ -39,16 +42,68 @@ def as_in_table_1(dataset, method, repeat):
     }
 
 
+def with_readings(scores, others=None, only=READINGS):
+    """`others` gives the scores under the readings that are not in `only`."""
+
+    def replayed(dataset, method, repeat):
+        if method == "baseline":
+            return scores(dataset, method, repeat)
+        return {
+            reading.column(rule, name): value
+            for reading in READINGS
+            for rule in ("gl", "pq", "patience")
+            for name, value in (scores if reading in only else others)(
+                dataset, rule, repeat
+            ).items()
+        }
+
+    readings = invented("readings", replayed)
+    return replace(invented("early-stopping", scores), _siblings={"readings": readings})
+
+
 def test_the_papers_own_numbers_bear_out_its_cells_and_its_words_on_epochs():
+    results = with_readings(as_in_table_1)
+    for words in (*TABLE_1, "Among the rules", "before epoch 40", "GL typically"):
+        found = finding(results, words)
+        assert found.verdict == "reproduced"
+        assert found.evidence.endswith("It holds under 18 of 18 readings.")
+    assert set(reading_rows(results._siblings["readings"]).cells) == {40}
+    assert "Table 1: 40 of 40 cells reproduced." in closing_lines([results], Path())
+
+
+@pytest.mark.parametrize(
+    ("holding", "verdict"),
+    [
+        (READINGS[:10], "reproduced"),
+        (READINGS[:8], "depends on the reading"),
+        (READINGS[2:], "depends on the reading"),
+        ([], "differs"),
+    ],
+)
+def test_a_claim_must_hold_under_our_reading_and_half_of_all(holding, verdict):
+    def late(dataset, method, repeat):
+        return as_in_table_1(dataset, method, repeat) | {"epochs": 60}
+
+    results = with_readings(as_in_table_1, late, holding)
+    if READINGS[0] not in holding:
+        results = replace(results, runs=invented("early-stopping", late).runs)
+    found = finding(results, "GL typically")
+    assert (found.verdict, f"under {len(holding)} of 18" in found.evidence) == (verdict, True)
+
+
+def test_one_reading_alone_decides_no_claim_in_words():
     results = invented("early-stopping", as_in_table_1)
-    for reading in ("per-row", "joint"):
-        for words in (*TABLE_1, "Among the rules", "before epoch 40", "GL typically"):
-            assert finding(results, words, reading).verdict == "reproduced"
-    assert "Table 1 (joint reading): 40 of 40 cells reproduced." in closing_lines([results], Path())
+    found = finding(results, "GL typically")
+    assert (found.verdict, found.evidence) == ("no verdict", "It does so in 100% of the runs.")
+    assert "run readings" in found.note
+    assert finding(results, "boston").verdict == "reproduced"
+
+
+EVERY_RULE = ["baseline", "gl", "pq", "patience", "gl-joint", "pq-joint"]
 
 
 def test_the_values_shown_as_the_papers_are_those_it_prints():
-    rows = table(invented("early-stopping", as_in_table_1), "table1").data
+    rows = table(invented("early-stopping", as_in_table_1, methods=EVERY_RULE), "table1").data
     for dataset, printed in TABLE_1.items():
         own = rows[rows["dataset"] == dataset].set_index("method")
         for suffix in ("", "-joint"):
@@ -66,11 +121,13 @@ def test_table_1_is_laid_out_as_the_papers():
         own = as_in_table_1(dataset, method, repeat)
         return own | {"rmse": own["rmse"] + (method == "pq-joint")}
 
-    lines = as_text(table(invented("early-stopping", scores), "table1"), "").splitlines()
+    assert len(table(invented("early-stopping", scores), "table1").cells()) == 10
+    results = invented("early-stopping", scores, methods=EVERY_RULE)
+    lines = as_text(table(results, "table1"), "").splitlines()
     assert lines[2].replace("-", " ").split() == ["Test", "RMSE", "Test", "log", "likelihood"]
     assert lines[3].split()[2:] == ["N", "Source", *["Baseline", "GL", "PQ", "Patience"] * 2]
-    assert lines[5].split()[:5] == ["boston", "120", "per-row", "3.35±0.00", "✓"]
-    assert lines[6].split()[:5] == ["joint", "3.68±0.00", "✓", "4.60±0.00", "▽"]
+    assert lines[5].split()[:5] == ["boston", "120", "ours", "3.35±0.00", "✓"]
+    assert lines[6].split()[:6] == ["ours,", "joint", "3.68±0.00", "✓", "4.60±0.00", "▽"]
     assert [float(cell) for cell in lines[7].split()[1:]] == TABLE_1["boston"]
 
 
@@ -83,7 +140,7 @@ def test_epochs_are_medians_with_the_share_at_the_cap():
     assert [cell.text for cell in first[2:]] == ["15 (25%)", "30", "30", "75", "100", "100"]
 
 
-def test_other_numbers_give_other_verdicts_under_their_own_reading_alone():
+def test_other_numbers_give_other_verdicts():
     shifts = {("boston", "gl"): 1, ("concrete", "pq"): -1, ("yacht", "gl"): 1}
 
     def scores(dataset, method, repeat):
@@ -94,7 +151,7 @@ def test_other_numbers_give_other_verdicts_under_their_own_reading_alone():
             own["log_likelihood"] += dataset != "boston"
         return own
 
-    results = invented("early-stopping", scores)
+    results = with_readings(scores)
     expected = {
         "boston": "mostly reproduced",
         "concrete": "better",
@@ -103,9 +160,15 @@ def test_other_numbers_give_other_verdicts_under_their_own_reading_alone():
         "before epoch 40": "differs",
         "Among the rules": "differs",
     }
-    assert {words: finding(results, words, "per-row").verdict for words in expected} == expected
-    assert {finding(results, words, "joint").verdict for words in expected} == {"reproduced"}
-    assert finding(results, "boston", "per-row").evidence == "7 of 8 cells reproduced and 1 worse."
+    assert {words: finding(results, words).verdict for words in expected} == expected
+    assert finding(results, "boston").evidence.startswith("7 of 8 cells reproduced and 1 worse.")
+    cells, words = topics((c, c.assess(results)) for c in results.experiment.claims())[:2]
+    assert (cells.holds, cells.fails) == (
+        "Scores on boston, energy and wine",
+        "Scores on concrete (we do better) and yacht",
+    )
+    assert "GL stops after 10 to 20 passes" in words.fails
+    assert "18 ways" in words.reason
 
 
 @pytest.mark.parametrize(
@@ -125,7 +188,7 @@ def test_a_rule_must_take_longer_than_gl_and_score_better(epochs, gains, verdict
             own["log_likelihood"] += gains.get(dataset, 0) + wobble(repeat)
         return own
 
-    assert finding(invented("early-stopping", scores), "PQ often", "per-row").verdict == verdict
+    assert finding(with_readings(scores), "PQ often").verdict == verdict
 
 
 @pytest.mark.parametrize(
@@ -137,22 +200,18 @@ def test_no_verdict_from_a_quick_changed_or_partial_run(change):
     assert {claim.assess(results).verdict for claim in claims} == {"no verdict"}
     assert table(results, "table1").data["rmse_verdict"].isna().all()
     assert "no cell was judged" in closing_lines([results], Path())
-    (line,) = opening_lines([results.experiment], {"early-stopping": results}).values()
-    assert "no verdict" in line
+    assert topics((claim, claim.assess(results)) for claim in claims) == []
 
 
 def test_a_subset_decides_only_its_own_cells():
     results = invented("early-stopping", as_in_table_1, datasets=["boston"])
-    verdicts = [finding(results, w, "joint").verdict for w in ("boston", "yacht", "GL typically")]
+    verdicts = [finding(results, w).verdict for w in ("boston", "yacht", "GL typically")]
     assert verdicts == ["reproduced", "not run", "no verdict"]
-    results = invented("early-stopping", as_in_table_1, methods=["gl"])
-    verdicts = [finding(results, "GL typically", each).verdict for each in ("per-row", "joint")]
-    assert verdicts == ["reproduced", "no verdict"]
 
 
 def test_a_users_table_named_boston_gets_no_value_and_no_verdict():
     results = invented("early-stopping", as_in_table_1, datasets=["boston"], in_catalogue=False)
-    assert finding(results, "boston", "joint").verdict == "not run"
+    assert finding(results, "boston").verdict == "not run"
     assert "paper" not in set(table(results, "table1").view["source"])
 
 
@@ -169,12 +228,12 @@ def batch_scores(dataset, method, repeat):
 def test_a_set_that_could_not_be_had_is_named_beside_the_verdict():
     others = ["kin8nm", "power", "naval", "protein", "malaria"]
     results = invented("mini-batch", batch_scores, datasets=others, missing={"year": "offline"})
-    found = finding(results, "every set (NumPy")
+    found = finding(results, "every set")
     assert found.verdict == "reproduced"
     assert "on 5 of 5 sets" in found.evidence
     assert found.note.endswith("The data of year could not be had.")
-    assert finding(results, "every set (compiled").verdict == "worse"
-    assert finding(results, "on year (NumPy").verdict == "not run"
+    assert "compiled engine, with no interpreter to save, gains 4.9×" in found.note
+    assert finding(results, "on year").verdict == "not run"
     assert finding(results, "Large batches").verdict == "reproduced"
 
 
@@ -192,25 +251,28 @@ def test_one_small_p_among_many_does_not_show_a_cost():
     assert f"up to {-tests['low'].min():.3f} nats" in found.evidence
 
 
-@pytest.mark.parametrize(("speed_up", "verdict"), [(11.1, "reproduced"), (10.9, "worse")])
-def test_the_combined_speed_up_and_rows_with_too_few_cores(speed_up, verdict):
+@pytest.mark.parametrize(
+    ("speed_up", "cores", "verdict"),
+    [(11.1, 2, "reproduced"), (10.9, 2, "no verdict"), (10.9, 4, "worse")],
+)
+def test_the_numpy_engine_decides_and_too_few_cores_refute_nothing(speed_up, cores, verdict):
     def scores(dataset, method, repeat):
+        seconds = {"numpy-baseline": 400, "baseline": 3, "workers-4": 2}.get(method, 400 / speed_up)
         return {
-            "train_seconds": 1 if method == "baseline" else 1 / speed_up,
+            "train_seconds": seconds,
             "log_likelihood": -3.0,
-            "epochs": 12,
-            "stop_reason": "gl" if repeat else "max_epochs",
-            "cores": 2,
-            "implied_numpy_seconds": {"baseline": 800, "workers-1": 100}.get(method),
-            "oversubscribed": method == "workers-4",
+            "epochs": 40 if "baseline" in method else 20,
+            "stop_reason": "gl",
+            "cores": cores,
+            "oversubscribed": method.endswith("-4") and cores < 4,
         }
 
-    results = invented("combined", scores)
-    found = finding(results, "11 times")
+    results = invented("combined", scores, datasets=["protein"], missing={"year": "offline"})
+    found = finding(results, "11 times", "protein")
     assert found.verdict == verdict
-    assert "never fired in 20% of the runs. There were more workers than cores" in found.note
-    assert "implies 8.0× on protein" in found.note
-    assert set(table(results, "combined").data.dropna(subset="note")["method"]) == {"workers-4"}
+    assert f"{speed_up / 2:.1f}× for an epoch, and 2.0× by fewer epochs" in found.evidence
+    assert found.note.endswith("gains 1.5×.")
+    assert finding(results, "11 times", "year").verdict == "not run"
 
 
 @pytest.mark.parametrize(
@@ -229,13 +291,26 @@ def test_classifiers_are_compared_by_a_corrected_paired_test(lead, verdicts):
         return {score: value + shift for score, value in cells} | {"log_loss": 0.2 - shift}
 
     results = invented("classification", scores)
-    claims = ("batches of 32", "forest", "uncertainty")
+    claims = ("the MLP", "forest", "uncertainty")
     assert [finding(results, words).verdict for words in claims] == verdicts
-    assert finding(results, "digits").verdict == "reproduced"
+    assert finding(results, "phishing").verdict == "reproduced"
+
+
+def test_a_cell_of_table_2_that_another_coding_reproduces_depends_on_the_reading():
+    def scores(dataset, method, repeat):
+        shift = 0.05 * (method != "pbp-recoded")
+        return {name: value + shift for name, value in zip(SCORES_2, TABLE_2[dataset], strict=True)}
+
+    results = invented("classification", scores)
+    verdicts = [finding(results, name).verdict for name in ("tictactoe", "digits")]
+    assert verdicts == ["depends on the reading", "better"]
 
 
 def test_table_2_is_laid_out_as_the_papers():
     results = invented("classification", lambda *_: dict.fromkeys([*SCORES_2, "log_loss"], 0.921))
-    ours, papers, *_ = ([cell.marked for cell in row] for row in table(results, "table2").cells())
+    ours, other, papers, *_ = (
+        [cell.marked for cell in row] for row in table(results, "table2").cells()
+    )
     assert ours[:6] == ["digits", "120", "2", "3", "pbp", "0.921 ± 0.000 ✓"]
+    assert other[4] == "pbp-last-rows"
     assert papers[4:] == ["paper", "0.921", "0.921", "0.916", "0.915"]

@@ -197,6 +197,16 @@ def test_a_failure_on_the_surface_is_counted_and_is_no_speed():
     assert finding(results, "fewer cycles").verdict == "reproduced"
 
 
+def test_a_saving_that_single_runs_show_and_the_average_does_not():
+    def scores(_, rule, repeat):
+        cycles = 59 if rule != "em" else 47 if repeat % 4 == 0 else 63
+        return {"cycles": cycles, "overshoot": 1.0, "rmse": 0.02}
+
+    found = finding(invented("alpha-surface", scores), "fewer cycles")
+    assert found.verdict == "one run could show it"
+    assert "25.0% of our repeats" in found.evidence
+
+
 @pytest.mark.parametrize(("effect", "expected"), [(1, "reproduced"), (-1, "differs")])
 def test_surface_verdicts(effect, expected):
     random = np.random.default_rng(0)

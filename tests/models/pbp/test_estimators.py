@@ -142,7 +142,7 @@ def test_partial_fit_refuses_a_new_label():
         ({"stopping_likelihood": "sum"}, "'per-row', 'joint'"),
         ({"forgetting": 1}, "forgetting"),
         ({"dtype": "float16"}, "dtype"),
-        ({"engine": "numpy", "n_workers": 2}, "one worker"),
+        ({"engine": "numpy", "dtype": "float32"}, "float64 only"),
         ({"stopping": "gl", "validation_fraction": 0.999}, "none to train on"),
     ],
 )

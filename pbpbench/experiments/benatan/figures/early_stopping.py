@@ -7,24 +7,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from pbpbench.experiments.benatan.common import READINGS
 from pbpbench.experiments.benatan.epochs import at_cap
-from pbpbench.experiments.benatan.table1 import HEADINGS, METHODS_OF
 from pbpbench.report.figures import Plot
 from pbpbench.report.style import BLACK, GREEN, ORANGE, WIDTH, literal, new_figure
 from pbpbench.runner.store.results import Results
 
-_TITLES = {
-    METHODS_OF[reading][rule]: f"{HEADINGS[rule]}, {READINGS[reading].removesuffix(' reading')}"
-    for rule in ("gl", "pq")
-    for reading in READINGS
-} | {"patience": "Patience"}
+_TITLES = {"gl": "GL", "pq": "PQ", "patience": "Patience"}
+_TITLES |= {"gl-joint": "GL, joint", "pq-joint": "PQ, joint"}
 
 
 def _draw(score: str, results: Results) -> Figure:
     runs, datasets = results.runs, results.datasets
     methods = [method for method in _TITLES if method in set(runs["method"])] or ["baseline"]
-    figure = new_figure(1.3 * len(datasets) + 1, min(WIDTH, 2.6 + 1.2 * len(methods)))
+    figure = new_figure(1.3 * len(datasets) + 1, min(WIDTH, 2.6 + 1.5 * len(methods)))
     grid = figure.subplots(len(datasets), len(methods), sharex=True, sharey="row", squeeze=False)
     for row, (dataset, info) in zip(grid, datasets.items(), strict=True):
         here = runs[runs["dataset"] == dataset]
@@ -82,7 +77,8 @@ FIGURES = (
         "pbp-figure1",
         "Figure 1: early stopping",
         "Each run's epochs against its test log-likelihood (nats per row; higher is better), for "
-        "each data set and rule. GL and PQ are shown under both readings of the likelihood.",
+        "each data set and rule. As in the paper, the baseline is orange, the rule green, and "
+        "lines are medians.",
         partial(_draw, "log_likelihood"),
     ),
     Plot(

@@ -15,7 +15,6 @@ from pbpbench.models.pbp.compiled.workers import Replica, Worker
 from pbpbench.models.pbp.engine import Engine
 from pbpbench.models.pbp.posterior import Gamma, Posterior, initial_sites
 
-_FEWEST_ROWS_A_WORKER = 500  # Fewer are learnt before a thread has started.
 # Python sees Ctrl-C only between calls, so one takes at most this many rows times weights.
 _WORK_A_CALL = 50_000_000
 
@@ -47,9 +46,6 @@ class CompiledEngine(Engine):
             rows = slice(start, start + self._rows_a_call)
             passes.predict(self._network, scratch, X[rows], mean[rows], variance[rows])
         return mean, variance
-
-    def count_workers(self, rows: int, n_workers: int) -> int:
-        return max(1, min(n_workers, rows // _FEWEST_ROWS_A_WORKER))
 
     def learn(self, X: Array, y: Array, order: Array, batch_size: int, n_workers: int) -> int:
         X, y = self._as_inputs(X), np.ascontiguousarray(y, float)

@@ -1,0 +1,104 @@
+"""The paper's lock-free workers, for the NumPy engine: processes that write into shared weights.
+
+Threads would not do, since the interpreter runs one at a time. An update can be lost in a race,
+but every number written is sound.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+import numpy as np
+
+from pbpbench.models import Array
+from pbpbench.models.pbp.posterior import Gamma, Posterior
+from pbpbench.models.pbp.reference import NumpyEngine
+
+
+class SharingNumpyEngine(NumpyEngine):
+    """This process is the first worker. The others start when needed, and stay until `close`."""
+
+    def __init__(self, posterior: Posterior, likelihood: int) -> None:
+        super().__init__(posterior, likelihood)
+        self._others: list[tuple[BaseProcess, Connection]] = []
+
+    def learn(self, X: Array, y: Array, order: Array, batch_size: int, n_workers: int) -> int:
+        own, *parts = np.array_split(order, self.count_workers(len(order), n_workers))
+        if len(self._others) != len(parts):
+            self._start(len(parts))
+        before = self.noise
+        try:
+            for (_, pipe), part in zip(self._others, parts, strict=True):
+                pipe.send((X[part], y[part], batch_size, before))
+            updates = super().learn(X, y, own, batch_size, 1)
+            answers = [pipe.recv() for _, pipe in self._others]
+        except (EOFError, ConnectionError) as error:
+            raise RuntimeError(
+                "A worker process of engine='numpy' has died. Where processes are spawned, a "
+                "script must call fit under `if __name__ == '__main__':`."
+            ) from error
+        # Each worker has kept a noise of its own, and what they have learnt of it adds up.
+        for made, noise in answers:
+            total = Gamma(self.noise.a + noise.a - before.a, self.noise.b + noise.b - before.b)
+            self.noise = total if total.a > 1 and total.b > 0 else noise
+            updates += made
+        return updates
+
+    def close(self) -> None:
+        if self._others:  # Or a process that is forked later would share these weights.
+            self.means, self.variances = (copy := self.posterior()).means, copy.variances
+        while self._others:
+            process, pipe = self._others.pop()
+            process.kill()
+            process.join()
+            pipe.close()
+
+    def _start(self, count: int) -> None:
+        self.close()
+        posterior = self.posterior()
+        weights = np.concatenate([*self.means, *self.variances], axis=None)
+        memory = multiprocessing.RawArray("d", weights.tolist())
+        _move_into(memory, self)
+        for _ in range(count):
+            ours, theirs = multiprocessing.Pipe()
+            task = theirs, memory, posterior, self.likelihood
+            process = multiprocessing.Process(target=_serve, args=task, daemon=True)
+            process.start()
+            theirs.close()
+            self._others.append((process, ours))
+
+
+def _move_into(memory: Any, engine: NumpyEngine) -> None:
+    """Make the engine's layers views of shared memory."""
+    layers = [*engine.means, *engine.variances]
+    parts = np.split(np.frombuffer(memory), np.cumsum([layer.size for layer in layers])[:-1])
+    views = [part.reshape(layer.shape) for part, layer in zip(parts, layers, strict=True)]
+    engine.means, engine.variances = views[: len(engine.means)], views[len(engine.means) :]
+
+
+def _serve(pipe: Connection, memory: Any, posterior: Posterior, likelihood: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends us.
+    threading.Thread(target=_exit_after, args=(os.getppid(),), daemon=True).start()
+    engine = NumpyEngine(posterior, likelihood)
+    _move_into(memory, engine)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            X, y, batch_size, engine.noise = pipe.recv()
+            updates = engine.learn(X, y, np.arange(len(y)), batch_size, 1)
+            pipe.send((updates, engine.noise))
+
+
+def _exit_after(started_by: int) -> None:
+    """End with the parent, also in the middle of an epoch."""
+    # Under forkserver we are the server's child, and under loky the parent has no sentinel.
+    parent = multiprocessing.parent_process()
+    sentinels = [parent.sentinel] if parent and parent.sentinel is not None else []
+    while os.getppid() == started_by and not wait(sentinels, timeout=0):
+        time.sleep(0.2)
+    os._exit(1)
