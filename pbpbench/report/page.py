@@ -92,7 +92,7 @@ def _part(paper: Paper, claims: Judged, sections: Sequence[dict[str, Any]]) -> d
         "topics": topics(claims),
         "claims": claims,
         "tally": tally(findings),
-        "undecided": [each for each in tally(findings).items() if each[0] in UNDECIDED],
+        "undecided": sum(finding.verdict in UNDECIDED for finding in findings),
         "sections": [each for each in sections if _paper_of(each["experiment"]) == paper],
     }
 

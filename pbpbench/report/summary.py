@@ -51,7 +51,7 @@ def _in_words(claims: Sequence[tuple[Gist, Finding]]) -> str:
     words = [gist.words + f" ({each.figure})" * bool(each.figure) for gist, each in claims]
     names = [word for word, (gist, _) in zip(words, claims, strict=True) if " " not in gist.words]
     parts = [f"scores on {listed(names)}"] if names else []
-    text = "; ".join(parts + [word for word in words if word not in names])
+    text = "; ".join(parts + [word for word in dict.fromkeys(words) if word not in names])
     return text[:1].upper() + text[1:]
 
 

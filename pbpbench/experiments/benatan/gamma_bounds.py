@@ -68,9 +68,11 @@ def gamma_table() -> Table:
 
 
 def gamma_claims() -> list[Claim]:
-    topic = "Where a formula needs an approximation"
-    lower = Gist(topic, f"below {LOWER}")
-    upper = Gist(topic, f"above {UPPER}", "Likely a slip: the formula is exact there.")
+    topic = "A safeguard against rounding errors"
+    lower = Gist(topic, f"it is needed for values below {LOWER}")
+    upper = Gist(
+        topic, f"it is needed above {UPPER} too", "Likely a slip: there it makes errors huge."
+    )
     claim = partial(Claim, datasets=(), methods=(), table="gamma-bounds")
     return [
         claim(f"Below α = {LOWER}, γ needs the series", judge=_judge_lower, gist=lower),

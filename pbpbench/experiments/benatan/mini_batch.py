@@ -103,7 +103,7 @@ class MiniBatch(Experiment):
                 tuple(METHODS),
                 partial(_judge_speed, threshold),
                 "mini-batch",
-                Gist(SPEED, f"over {threshold:g}× by learning rows in batches"),
+                Gist(SPEED, f"over {threshold:g}× from batches of rows"),
             )
             for threshold, where, datasets in [
                 (PAPER_SPEED_UP, "on every set", DATASETS),
@@ -166,7 +166,7 @@ def _judge_speed(threshold: float, results: Results) -> Finding:
         f"{verdicts.count(Verdict.REPRODUCED)} of {len(best)} sets.",
         "It is timed on a few batches from the fitted model. The compiled engine, with no "
         f"interpreter to save, gains {_span(compiled)}.",
-        f"we get {_span(best)}",
+        f"we get {best.min():.0f}× or more",
     )
 
 

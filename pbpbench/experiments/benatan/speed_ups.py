@@ -62,9 +62,9 @@ def combined_table(results: Results) -> Table:
             LOG_LIKELIHOOD,
             Epochs("median_epochs", "Epochs"),
             Column("train_seconds", "Seconds"),
-            Column("epoch_gain", "An epoch", 1, "Speed-up"),
-            Column("fewer_epochs_gain", "Fewer epochs", 1, "Speed-up"),
-            Column("speed_up", "In all", 1, "Speed-up"),
+            Column("epoch_gain", "An epoch", 2, "Speed-up"),
+            Column("fewer_epochs_gain", "Fewer epochs", 2, "Speed-up"),
+            Column("speed_up", "In all", 2, "Speed-up"),
             Column("workers", "Workers", 0),
             Column("cores", "Cores", 0),
         ],
@@ -82,7 +82,7 @@ def combined_claims() -> list[Claim]:
             "combined",
             Gist(
                 SPEED,
-                f"over {PAPER_SPEED_UP}× with early stopping and four workers too",
+                f"over {PAPER_SPEED_UP}× with early stopping and four workers",
                 "The epoch at which training stops varies widely.",
             ),
             beside=("baseline", "workers-4"),
@@ -110,5 +110,6 @@ def _judge_speed(results: Results) -> Finding:
         f"{four['epoch_gain']:.1f}× for an epoch, and {four['fewer_epochs_gain']:.1f}× by fewer "
         "epochs.",
         " ".join(notes),
-        f"we get {four['speed_up']:.0f}×",
+        f"we get {four['speed_up']:.0f}×"
+        + f", and {compiled or 0:.1f}× compiled" * pd.notna(compiled),
     )

@@ -98,8 +98,7 @@ def _judge_against_gl(rule: str, results: Results) -> Finding:
 _gist = partial(
     Gist,
     "Three rules for when to stop, named GL, PQ and patience",
-    reason="The paper leaves three details of the rules open. These claims hold under only some "
-    "of the 18 ways to fill them in.",
+    reason="They hold under only some of the 18 ways to fill in what the paper leaves open.",
 )
 WORDS = {
     "patience_best": Claim(

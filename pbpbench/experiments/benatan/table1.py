@@ -27,7 +27,7 @@ _PRINTED = {
     "wine": [(0.63, -0.95), (0.62, -0.95), (0.63, -0.96), (0.62, -0.94)],
     "yacht": [(0.92, -1.56), (1.37, -1.78), (1.18, -1.59), (0.75, -1.11)],
 }
-_UNSAID = "The paper leaves details of its stopping rules open."
+_UNSAID = "The paper leaves details of its rules open."
 TABLE_1 = PaperTable(
     title="Table 1",
     topic="Test scores with early stopping (Table 1)",
@@ -42,7 +42,7 @@ TABLE_1 = PaperTable(
     repeats=20,
     lower_is_better=("rmse",),
     reasons=dict.fromkeys(_PRINTED, _UNSAID)
-    | {"energy": "Even without early stopping we score better on energy, so its set-up differed."},
+    | {"energy": "On energy even the baseline differs, so the set-up did."},
 )
 _GROUPS = {"rmse": "Test RMSE", "log_likelihood": "Test log-likelihood"}
 

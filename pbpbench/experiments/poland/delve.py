@@ -69,7 +69,7 @@ class AlphaDelve(Experiment):
 
     def claims(self) -> list[Claim]:
         def claim(statement: str, words: str, tests: Comparison, judge: Any) -> Claim:
-            gist = Gist("Eight real problems (Figures 6, 7)", words, _GUESSES)
+            gist = Gist("Eight real problems, seven our guesses (Figures 6, 7)", words, _GUESSES)
             judged = partial(judge, tests)
             return Claim(statement, tests.datasets, RULES, judged, "alpha-delve-tests", gist)
 
@@ -82,13 +82,13 @@ class AlphaDelve(Experiment):
             ),
             claim(
                 "But for boston, they do not differ in training or test error",
-                "both err as much",
+                "their errors are alike",
                 ERRORS,
                 _judge_same,
             ),
             claim(
                 "On boston, the rules differ in their errors",
-                "they differ on boston",
+                "except on boston",
                 BOSTON_ERRORS,
                 _judge_different,
             ),
@@ -183,7 +183,6 @@ def _judge_same(comparison: Comparison, results: Results) -> Finding:
         f"{differing} of {len(tests)} tests are significant, and the intervals put em between "
         f"{min(shares):+.0%} and {max(shares):+.0%} of the common rule.",
         _GUESSES + (f" Without the shared 5%, {listed(alone)} would count." if alone else ""),
-        "we had to guess seven of the problems" * (comparison is ERRORS),
     )
 
 

@@ -158,27 +158,30 @@ class AlphaSine(Experiment):
             collapses(
                 "The common rule for α collapses the network on 13 points",
                 BASE,
-                "the common rule flattens the network",
+                "the common rule collapses the network",
             ),
             collapses(
                 "The common rule often collapses on 26 points too",
                 "sine-26",
-                "also on twice the rows",
+                "also in his variants",
                 often=True,
             ),
             measured(
-                "In a collapse, γ goes as 1/α", "its weights vanish", collapse.judge_gamma, "common"
+                "In a collapse, γ goes as 1/α",
+                "in the way he describes",
+                collapse.judge_gamma,
+                "common",
             ),
             measured(
                 "In a collapse, α grows exponentially",
-                "α explodes",
+                "in the way he describes",
                 collapse.judge_growth,
                 "common",
             ),
             collapses(
                 "The common rule also collapses with a free output bias",
                 FREE_BIAS,
-                "also with a free bias",
+                "also in his variants",
             ),
             Claim(
                 "With a free output bias, the Hessian can become singular",
@@ -188,7 +191,7 @@ class AlphaSine(Experiment):
                 collapse.TABLE,
                 gist(
                     "a matrix in training can become singular",
-                    "We stop a failing run before that could happen.",
+                    "We stop a collapsing run before it could get that far.",
                 ),
             ),
             cures(

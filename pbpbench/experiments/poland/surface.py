@@ -145,7 +145,7 @@ class AlphaSurface(Experiment):
                 "alpha-surface",
                 Gist(
                     _TOPIC,
-                    "em trains faster",
+                    "the em rule trains faster",
                     "He shows a single run, and our average saving is not significant.",
                 ),
             ),

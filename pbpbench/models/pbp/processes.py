@@ -12,7 +12,8 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -30,10 +31,10 @@ class SharingNumpyEngine(NumpyEngine):
 
     def learn(self, X: Array, y: Array, order: Array, batch_size: int, n_workers: int) -> int:
         own, *parts = np.array_split(order, self.count_workers(len(order), n_workers))
-        if len(self._others) != len(parts):
-            self._start(len(parts))
         before = self.noise
         try:
+            if len(self._others) != len(parts):
+                self._start(len(parts))
             for (_, pipe), part in zip(self._others, parts, strict=True):
                 pipe.send((X[part], y[part], batch_size, before))
             updates = super().learn(X, y, own, batch_size, 1)
@@ -62,32 +63,38 @@ class SharingNumpyEngine(NumpyEngine):
     def _start(self, count: int) -> None:
         self.close()
         posterior = self.posterior()
-        weights = np.concatenate([*self.means, *self.variances], axis=None)
-        memory = multiprocessing.RawArray("d", weights.tolist())
-        _move_into(memory, self)
-        for _ in range(count):
-            ours, theirs = multiprocessing.Pipe()
-            task = theirs, memory, posterior, self.likelihood
-            process = multiprocessing.Process(target=_serve, args=task, daemon=True)
-            process.start()
-            theirs.close()
-            self._others.append((process, ours))
+        # A mapped file can be shared under every start method, joblib's too.
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            file = Path(folder, "weights")
+            np.concatenate([*self.means, *self.variances], axis=None).tofile(file)
+            _map_weights(file, self)
+            for _ in range(count):
+                ours, theirs = multiprocessing.Pipe()
+                task = theirs, file, posterior, self.likelihood
+                process = multiprocessing.Process(target=_serve, args=task, daemon=True)
+                process.start()
+                theirs.close()
+                self._others.append((process, ours))
+            for _, pipe in self._others:  # Once all have mapped the file, it needs no name.
+                pipe.recv()
 
 
-def _move_into(memory: Any, engine: NumpyEngine) -> None:
-    """Make the engine's layers views of shared memory."""
+def _map_weights(file: Path, engine: NumpyEngine) -> None:
+    """Make the engine's layers views of the file."""
+    weights = np.asarray(np.memmap(file, float))
     layers = [*engine.means, *engine.variances]
-    parts = np.split(np.frombuffer(memory), np.cumsum([layer.size for layer in layers])[:-1])
+    parts = np.split(weights, np.cumsum([layer.size for layer in layers])[:-1])
     views = [part.reshape(layer.shape) for part, layer in zip(parts, layers, strict=True)]
     engine.means, engine.variances = views[: len(engine.means)], views[len(engine.means) :]
 
 
-def _serve(pipe: Connection, memory: Any, posterior: Posterior, likelihood: int) -> None:
+def _serve(pipe: Connection, file: Path, posterior: Posterior, likelihood: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends us.
     threading.Thread(target=_exit_after, args=(os.getppid(),), daemon=True).start()
     engine = NumpyEngine(posterior, likelihood)
-    _move_into(memory, engine)
+    _map_weights(file, engine)
     with suppress(EOFError, ConnectionError):
+        pipe.send("ready")
         while True:
             X, y, batch_size, engine.noise = pipe.recv()
             updates = engine.learn(X, y, np.arange(len(y)), batch_size, 1)

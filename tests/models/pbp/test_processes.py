@@ -21,7 +21,7 @@ X = RANDOM.normal(size=(2000, 2))
 Y = np.sin(X[:, 0]) + 0.1 * RANDOM.normal(size=2000)
 ENDLESS = """
 import multiprocessing, sys
-import numpy as np
+import joblib, numpy as np
 from pbpbench.models.pbp.posterior import Posterior
 from pbpbench.models.pbp.processes import SharingNumpyEngine
 
@@ -66,7 +66,7 @@ def test_a_worker_that_dies_is_an_error_and_no_hang():
     engine.close()
 
 
-@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+@pytest.mark.parametrize("method", [*multiprocessing.get_all_start_methods(), "loky"])
 def test_workers_run_under_any_start_method_and_end_with_their_parent(method):
     with subprocess.Popen(
         [sys.executable, "-c", ENDLESS, method], stdout=subprocess.PIPE
