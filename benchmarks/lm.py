@@ -1,22 +1,25 @@
-"""A Levenberg-Marquardt cycle, beside its floor (the bare syrk for JᵀJ) and SciPy's solver."""
+"""Default LM fits of small tables, and a cycle beside its floor (syrk) and SciPy's solver."""
 
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from scipy.linalg.blas import dsyrk
 from scipy.optimize import least_squares
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from benchmarks.shapes import made_up
+from benchmarks.small_problems import made_up as made_up_small
 from benchmarks.timing import best_seconds, peak_megabytes, print_table
 from pbpbench import BayesianLMRegressor
 from pbpbench.models import Array
 from pbpbench.models.lm.descent import Descent
-from pbpbench.models.lm.least_squares import LeastSquares
 from pbpbench.models.lm.network import TanhNetwork, input_block
-from pbpbench.models.lm.objective import Objective
+from pbpbench.models.lm.weight_form import WeightForm
 
 # Rows, inputs, units and timed rounds.
 SHAPES = (
@@ -26,11 +29,13 @@ SHAPES = (
     (7_000, 32, 15, 8),
     (70_000, 8, 30, 4),
 )
+SMALL_TABLES = ((100, 10, 5), (30, 100, 3), (100, 1_000, 1))  # Rows, inputs and timed rounds.
+FAMILIES = "smooth", "linear"
 SAFE_MU = 1e9  # So heavily damped a step is always accepted, and costs the same as any other.
 
 
 def cycle(network: TanhNetwork, X: Array, y: Array, start: Array) -> Callable[[], None]:
-    descent = Descent(Objective(LeastSquares(network, X, y), free_output_bias=False), start)
+    descent = Descent(WeightForm(network, X, y), start)
 
     def run() -> None:
         descent.mu = SAFE_MU
@@ -98,8 +103,34 @@ def measure_threads(rows: int, inputs: int, units: int, max_cycles: int) -> list
     return [f"{rows:,}", f"{inputs} x {units}", f"{best[1] / best[2]:.2f}"]
 
 
+def measure_default_fit(rows: int, inputs: int, rounds: int) -> list[str]:
+    """The safeguard's work depends on what wins on its folds, so each family is timed."""
+    model = BayesianLMRegressor(random_state=0)
+    jobs = {
+        family: partial(model.fit, *made_up_small(family, rows, inputs, np.random.default_rng(0)))
+        for family in FAMILIES
+    }
+    best = best_seconds(jobs, rounds)
+    return [
+        f"{rows:,} x {inputs:,}",
+        f"{len(model.weights_):,}",
+        *(f"{seconds:.2f}" for seconds in best.values()),
+        f"{peak_megabytes(jobs['smooth']):.1f}",
+    ]
+
+
 def main() -> None:
-    with threadpool_limits(1):
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        print_table(
+            "Default fits of small made-up tables, with the safeguard, on one thread.",
+            [
+                *("Rows x inputs", "Weights"),
+                *(f"{family.capitalize()} (s)" for family in FAMILIES),
+                "Peak memory (MB)",
+            ],
+            [measure_default_fit(*table) for table in SMALL_TABLES],
+        )
         print_table(
             "Levenberg-Marquardt on made-up data: a cycle with no rejected step, on one thread.",
             [

@@ -6,6 +6,7 @@ number. The evidence competes on the same folds, since it is still better where 
 The winner's held-out errors then set the size of the error bars.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -15,7 +16,7 @@ import numpy as np
 
 from pbpbench.models import Array
 from pbpbench.models.lm.descent import Descent
-from pbpbench.models.lm.least_squares import LeastSquares
+from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.network import TanhNetwork
 from pbpbench.models.lm.objective import Objective
 from pbpbench.models.lm.posterior import LaplacePosterior
@@ -25,7 +26,7 @@ from pbpbench.models.progress import Tick
 # The γ for each row up to which the evidence did as well as the folds on the small-tables
 # benchmark. A linear model's evidence is exact, and holds for longer.
 _TRUSTED_GAMMA, _TRUSTED_LINEAR_GAMMA = 0.2, 0.5
-_FOLDS = 5
+FOLDS = 5
 # From a decay that leaves a constant to almost none. Each net starts from the
 # last one's weights, so a few steps suffice.
 _DECAYS = 10 ** np.arange(1.5, -5.5, -0.5)
@@ -78,10 +79,11 @@ class CrossValidation:
 
     def choose(self, by_evidence: Descent, random: np.random.RandomState) -> Descent:
         """`by_evidence` or a net under the best fixed decay, with α and β fitted to its errors."""
-        fold_of_row = random.permutation(len(self.rows.y)) % _FOLDS
+        fold_of_row = random.permutation(len(self.rows.y)) % FOLDS
         folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
         best, score = self._best_decay(folds)
-        evidence_score = self._score(folds, (self._by_evidence(~fold) for fold in folds))
+        nets_by_evidence = (self._by_evidence(~fold) for fold in folds)
+        evidence_score = self._score(folds, nets_by_evidence, to_beat=score.squared_error)
         if evidence_score.squared_error < score.squared_error:
             chosen, score = by_evidence, evidence_score
         else:
@@ -96,23 +98,35 @@ class CrossValidation:
 
     def _best_decay(self, folds: list[Array]) -> tuple[int, _Score]:
         """The index of the decay with the least held-out error, and its score."""
-        scores = []
+        errors: list[float] = []
         for descents in zip(*(self._by_each_decay(~fold) for fold in folds), strict=True):
-            scores.append(self._score(folds, descents))
-            errors = [score.squared_error for score in scores]
+            errors.append(sum(map(self._held_out_error, folds, descents)))
+            if np.argmin(errors) == len(errors) - 1:
+                best_nets = [(net.objective, net.objective.alpha, net.weights) for net in descents]
             if min(errors[-_PATIENCE:]) > _CLEARLY_WORSE * min(errors):
                 break
-        best = int(np.argmin(errors))
-        return best, scores[best]
+        # Variances cost far more than means, so only the best decay goes back for them.
+        for objective, decay, _ in best_nets:
+            objective.alpha = decay
+        nets = (Descent(objective, weights) for objective, _, weights in best_nets)
+        return int(np.argmin(errors)), self._score(folds, nets)
 
-    def _score(self, folds: list[Array], descents: Iterable[Descent]) -> _Score:
-        """How nets do on the folds that each was trained without."""
+    def _held_out_error(self, fold: Array, descent: Descent) -> float:
+        X, y, counts = self.rows.where(fold)
+        return float(counts @ (self.network.predict(descent.weights, X) - y) ** 2)
+
+    def _score(
+        self, folds: list[Array], descents: Iterable[Descent], to_beat: float = math.inf
+    ) -> _Score:
+        """How nets do on the folds that each was trained without, until they cannot win."""
         X, y, counts = self.rows
-        squares, variances = np.empty((2, len(y)))
+        squares, variances = np.zeros((2, len(y)))
         for fold, descent in zip(folds, descents, strict=True):
             mean, variance = LaplacePosterior.at(descent).moments(X[fold])
             squares[fold] = (mean - y[fold]) ** 2
             variances[fold] = variance + 1 / descent.objective.beta
+            if np.average(squares, weights=counts) > to_beat:
+                return _Score(math.inf, math.nan)
         return _Score(*np.average([squares, squares / variances], 1, counts).tolist())
 
     def _by_evidence(self, training: Array) -> Descent:
@@ -136,5 +150,6 @@ class CrossValidation:
             yield descent
 
     def _objective(self, training: Array) -> Objective:
-        problem = LeastSquares(self.network, *self.rows.where(training))
-        return Objective(problem, free_output_bias=self.free_output_bias)
+        rows = self.rows.where(training)
+        form = quicker_form(self.network, len(rows.y))
+        return form(self.network, *rows, free_output_bias=self.free_output_bias)

@@ -15,23 +15,22 @@ class Descent:
         self.objective = objective
         self.weights = weights
         self.mu = FIRST_MU
-        self.sse = objective.problem.evaluate(weights)
-        objective.problem.expand()
+        self.sse = objective.evaluate(weights)
+        objective.expand()
 
     def step(self) -> float:
         """Raise the damping μ until a step lowers S. Returns the share of S by which it fell."""
         objective, mu = self.objective, self.mu
         before = objective.value(self.weights, self.sse)
-        gradient = objective.gradient(self.weights)
         while mu <= _MAX_MU:
-            if (step := objective.solve(gradient, damping=mu)) is not None:
+            if (step := objective.newton_step(self.weights, mu)) is not None:
                 weights = self.weights - step
-                sse = objective.problem.evaluate(weights)
+                sse = objective.evaluate(weights)
                 after = objective.value(weights, sse)
                 if after < before:  # False for NaN too.
                     self.weights, self.sse = weights, sse
                     self.mu = max(mu / _MU_FACTOR, _MIN_MU)
-                    objective.problem.expand()
+                    objective.expand()
                     return 1 - after / before
             mu *= _MU_FACTOR
         return 0.0

@@ -11,9 +11,10 @@ from pbpbench.models import Array
 from pbpbench.models.base import NetworkRegressor
 from pbpbench.models.checks import check_choice, check_count, check_number, check_seed, hidden_sizes
 from pbpbench.models.distributions import Normal
+from pbpbench.models.lm.covariance import covariance_from_state
 from pbpbench.models.lm.cross_validation import CrossValidation, Rows, evidence_is_trusted
 from pbpbench.models.lm.descent import Descent
-from pbpbench.models.lm.least_squares import LeastSquares
+from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.memory import check_memory
 from pbpbench.models.lm.network import TanhNetwork
 from pbpbench.models.lm.objective import Objective
@@ -155,17 +156,19 @@ class BayesianLMRegressor(NetworkRegressor):
         network = TanhNetwork(
             X.shape[1], hidden_sizes(self.hidden_layer_sizes), bool(self.shortcuts)
         )
-        check_memory(network)
+        always_trusted = evidence_is_trusted(network, gamma=network.n_weights, n_rows=len(y))
+        check_memory(network, len(y), with_folds=self.safeguard and not always_trusted)
         random = check_seed(self.random_state)
         start = _STARTS[self.init](network, self.init_scale, random)
         schedule = self._schedule(y)
         with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is rejected.
-            problem = LeastSquares(network, X, y, weights)
-            descent = Descent(Objective(problem, free_output_bias=self.free_output_bias), start)
+            form = quicker_form(network, len(y))
+            objective = form(network, X, y, weights, free_output_bias=self.free_output_bias)
+            descent = Descent(objective, start)
             with progress_bar(self.verbose, "LM", "cycle", self.max_cycles) as tick:
                 self.history_, self.stop_reason_ = train(descent, schedule, tick)
             self.regularisation_ = "evidence"
-            if self._needs_safeguard(problem, y):
+            if self._needs_safeguard(objective, y):
                 descent = self._apply_safeguard(
                     descent, start, Rows.distinct(X, y, weights), random
                 )
@@ -181,18 +184,18 @@ class BayesianLMRegressor(NetworkRegressor):
             max_beta=_max_beta(y),
         )
 
-    def _needs_safeguard(self, problem: LeastSquares, y: Array) -> bool:
+    def _needs_safeguard(self, objective: Objective, y: Array) -> bool:
         if not self.safeguard or self.stop_reason_ == "collapsed" or np.ptp(y) == 0:
             return False
-        n_rows = min(len(y), problem.n_rows)  # Large sample weights do not make the rows many.
-        return not evidence_is_trusted(problem.network, self.history_["gamma"][-1], n_rows)
+        n_rows = min(len(y), objective.n_rows)  # Large sample weights do not make the rows many.
+        return not evidence_is_trusted(objective.network, self.history_["gamma"][-1], n_rows)
 
     def _apply_safeguard(
         self, by_evidence: Descent, start: Array, rows: Rows, random: np.random.RandomState
     ) -> Descent:
         with progress_bar(self.verbose, "LM on held-out rows", "step", None) as tick:
             chosen = CrossValidation(
-                network=by_evidence.objective.problem.network,
+                network=by_evidence.objective.network,
                 start=start,
                 free_output_bias=self.free_output_bias,
                 schedule=self._schedule(rows.y),
@@ -273,15 +276,14 @@ class BayesianLMRegressor(NetworkRegressor):
     def _model_state(self) -> State:
         return {name: getattr(self, f"{name}_") for name in _SAVED} | {
             "network": asdict(self._posterior.network),
-            "inverse_factor": self._posterior.inverse_factor,
+            **vars(self._posterior.covariance),
         }
 
     def _restore_model_state(self, state: State) -> None:
         for name in _SAVED:
             setattr(self, f"{name}_", state[name])
-        inverse_factor = np.asfortranarray(state["inverse_factor"], dtype=np.float64)
         network = TanhNetwork(**state["network"])
-        self._posterior = LaplacePosterior(network, self.weights_, inverse_factor)
+        self._posterior = LaplacePosterior(network, self.weights_, covariance_from_state(state))
 
 
 def _max_beta(targets: Array) -> float:

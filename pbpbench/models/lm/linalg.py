@@ -68,10 +68,12 @@ class GramAdder:
     def __init__(self, total: Array, block: Array) -> None:
         self._arrays = total, block  # Keeps the addresses valid.
         rows, n = map(_int, block.shape)
-        self._arguments = n, rows, _real(1), *_matrix(block), _real(1), *_matrix(total)
+        # To BLAS, a block in C order is its own transpose.
+        transpose, stored = (b"T", block) if block.flags.f_contiguous else (b"N", block.T)
+        self._arguments = transpose, n, rows, _real(1), *_matrix(stored), _real(1), *_matrix(total)
 
     def __call__(self) -> None:
-        _dsyrk(b"L", b"T", *self._arguments)
+        _dsyrk(b"L", *self._arguments)
 
 
 class Cholesky:

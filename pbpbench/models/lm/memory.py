@@ -1,24 +1,50 @@
-"""Refusing a network whose Hessian cannot fit in memory."""
+"""Refusing a network whose matrices cannot fit in memory."""
 
 import os
 from contextlib import suppress
 from pathlib import Path
 
+from pbpbench.models.lm.covariance import is_low_rank
+from pbpbench.models.lm.cross_validation import FOLDS
+from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.network import TanhNetwork
+from pbpbench.models.lm.weight_form import WeightForm
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ASSUMED_BYTES = 64 * 10**9  # Where the system does not say, as on Windows.
 
 
-def check_memory(network: TanhNetwork) -> None:
-    # JᵀJ, the Cholesky factor, the fitted model's copy of it, and one block of J.
-    needed = 8 * network.n_weights * (3 * network.n_weights + network.block_rows)
-    if needed > (present := _memory_bytes()):
+def check_memory(network: TanhNetwork, n_rows: int, *, with_folds: bool) -> None:
+    if (needed := needed_bytes(network, n_rows, with_folds)) > (present := _memory_bytes()):
         raise ValueError(
             f"A network of {network.n_weights:,} weights needs {needed / 1e9:,.1f} GB for "
-            f"Levenberg-Marquardt's matrices, and this machine has {present / 1e9:,.1f} GB. "
-            "Use fewer units or inputs, or PBPRegressor, whose memory is linear in the weights."
+            f"Levenberg-Marquardt's matrices on {n_rows:,} rows, and this machine has "
+            f"{present / 1e9:,.1f} GB. Use fewer units or inputs, or PBPRegressor, whose memory "
+            "is linear in the weights."
         )
+
+
+def needed_bytes(network: TanhNetwork, n_rows: int, with_folds: bool) -> int:
+    """About the most that a fit holds at once, beside its copies of the data."""
+    W = network.n_weights
+    entries = _training_entries(network, n_rows)
+    if with_folds:
+        entries += FOLDS * _training_entries(network, n_rows - n_rows // FOLDS)
+    if quicker_form(network, n_rows) is WeightForm:
+        entries += W * W  # The covariance's copy of the factor.
+    elif is_low_rank(W, n_rows):
+        entries += 3 * W * (n_rows + 1)  # J, an orthonormal basis for it, and the directions.
+    else:
+        entries += W * (3 * W + n_rows)  # The weight form, for the covariance alone.
+    return 8 * entries
+
+
+def _training_entries(network: TanhNetwork, n_rows: int) -> int:
+    W = network.n_weights
+    if quicker_form(network, n_rows) is WeightForm:
+        return W * (2 * W + min(network.block_rows, n_rows))  # JᵀJ, its factor, and a block of J.
+    # J Jᵀ, its factor and two of its terms; and the weights with a few vectors of their size.
+    return 4 * n_rows**2 + 6 * W
 
 
 def _memory_bytes() -> int:

@@ -6,7 +6,7 @@ loop runs along the long axis.
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise, starmap
 
 import numpy as np
 
@@ -38,39 +38,60 @@ class TanhNetwork:
     def n_weights(self) -> int:
         return sum(units * fan_in for units, fan_in in self.shapes)
 
+    @cached_property
+    def _spans(self) -> list[tuple[slice, tuple[int, int]]]:
+        """Each layer's place among the weights, and its shape."""
+        ends = accumulate((units * fan_in for units, fan_in in self.shapes), initial=0)
+        return list(zip(starmap(slice, pairwise(ends)), self.shapes, strict=True))
+
     @property
     def block_rows(self) -> int:
         return max(_MIN_BLOCK_ROWS, _BLOCK_ENTRIES // self.n_weights // 8 * 8)
 
-    def blocks(self, n_rows: int) -> list[slice]:
-        """A short last block would cost as many calls as a full one, so it joins the one before."""
-        starts = range(0, max(n_rows - self.block_rows // 4, 1), self.block_rows)
+    def blocks(self, n_rows: int, most_rows: int | None = None) -> list[slice]:
+        """A short last block would cost as many calls as a full one, so it joins the one before.
+
+        `most_rows` shrinks only blocks that are too large for the cache.
+        """
+        size = self.block_rows
+        if most_rows is not None:
+            size = min(size, max(most_rows, _BLOCK_ENTRIES // self.n_weights))
+        starts = range(0, max(n_rows - size // 4, 1), size)
         return [slice(start, stop) for start, stop in pairwise([*starts, n_rows])]
 
     def layers(self, by_weight: Array) -> list[Array]:
         """Views (units, fan-in, ...) of an array (weights, ...)."""
-        views, start = [], 0
-        for units, fan_in in self.shapes:
-            stop = start + units * fan_in
-            views.append(by_weight[start:stop].reshape(units, fan_in, *by_weight.shape[1:]))
-            start = stop
-        return views
+        rest = by_weight.shape[1:]
+        return [by_weight[span].reshape(shape + rest) for span, shape in self._spans]
 
     def forward(self, layers: list[Array], inputs: Array) -> tuple[Array, list[Array]]:
         """The outputs (rows,) and what each layer reads (fan-in, rows), from `input_block`."""
         signals = [inputs]
         for layer, (_, next_fan_in) in zip(layers, self.shapes[1:], strict=False):
             signal = np.empty((next_fan_in, inputs.shape[1]))
-            units = np.matmul(layer, signals[-1], out=signal[: len(layer)])
+            units = layer.dot(signals[-1], out=signal[: len(layer)])
             apply_tanh(units)
             # The row of ones, with the inputs above it where there are shortcuts.
             signal[len(layer) :] = inputs[len(layer) - next_fan_in :]
             signals.append(signal)
-        return layers[-1][0] @ signals[-1], signals
+        return layers[-1][0].dot(signals[-1]), signals
+
+    def predict(self, weights: Array, X: Array) -> Array:
+        """The outputs for X (rows, inputs)."""
+        layers = self.layers(weights)
+        blocks = (input_block(X[rows]) for rows in self.blocks(len(X)))
+        return np.concatenate([self.forward(layers, block)[0] for block in blocks])
 
     def jacobian(self, layers: list[Array], signals: list[Array], out: list[Array]) -> None:
         """Differentiate the outputs of `forward`, into the `layers` of an array (weights, rows)."""
         out[-1][0] = signals[-1]
+        self.backward(layers, signals, out)
+
+    def backward(self, layers: list[Array], signals: list[Array], out: list[Array]) -> None:
+        """Fill the hidden layers of `out` from its output layer.
+
+        Arrays (units, 1, rows) get only the slopes: the derivatives by the units' weighted sums.
+        """
         for this in reversed(range(len(self.hidden_sizes))):
             after = this + 1
             differentiate_layer(signals[this], signals[after], layers[after], out[after], out[this])

@@ -1,77 +1,72 @@
-"""The objective S = β SSE + α SSW, and the algebra of its Hessian H = β JᵀJ + α I."""
+"""The objective S = β SSE + α SSW, whose Hessian is H = β JᵀJ + α I."""
 
-import numpy as np
+from abc import ABC, abstractmethod
 
 from pbpbench.models import Array
-from pbpbench.models.lm import linalg
+from pbpbench.models.lm.covariance import Covariance
 from pbpbench.models.lm.evidence import Evidence
-from pbpbench.models.lm.least_squares import LeastSquares
+from pbpbench.models.lm.network import TanhNetwork
 
 FIRST_ALPHA, FIRST_BETA = 1e-3, 1.0  # Almost no weight decay, as in the paper.
+_MAX_SQUARES = 1e250  # Leaves room to multiply by β.
 
 
-class Objective:
-    """The data's squared error under a prior. J is taken where `problem` was last expanded."""
+class Objective(ABC):
+    """The data's squared error under a prior. A subclass is one form of H's algebra.
 
-    def __init__(self, problem: LeastSquares, *, free_output_bias: bool) -> None:
-        self.problem = problem
+    The residuals r and their Jacobian J are those of the last `expand`, and so must be the
+    weights that `newton_step`, `evidence` and `covariance` are given.
+    """
+
+    def __init__(self, network: TanhNetwork, n_rows: float, free_output_bias: bool) -> None:
+        self.network, self.n_rows, self.free_output_bias = network, n_rows, free_output_bias
         self.alpha, self.beta = FIRST_ALPHA, FIRST_BETA
-        self._n_free = int(free_output_bias)
-        self._regularised = np.ones(problem.network.n_weights)
-        self._regularised[len(self._regularised) - self._n_free :] = 0.0
-        # Of the gram's own shape, because NumPy is several times slower to scale a strided part.
-        self._scaled_gram = np.empty_like(problem.gram)
-        self._factor = self._scaled_gram[:-1, :-1]
-        self._cholesky = linalg.Cholesky(self._factor)
-        self._diagonal = np.einsum("ii->i", self._factor)
+        self._regularised = slice(network.n_weights - int(free_output_bias))
+
+    @abstractmethod
+    def evaluate(self, weights: Array) -> float:
+        """SSE: half the sum of squared residuals."""
+
+    @abstractmethod
+    def expand(self) -> None:
+        """Take r and J at the weights last evaluated."""
+
+    @abstractmethod
+    def newton_step(self, weights: Array, mu: float) -> Array | None:
+        """(H + μ I)⁻¹ (β Jᵀr + α w), or None if rounding leaves that matrix singular."""
+
+    @abstractmethod
+    def covariance(self, weights: Array) -> Covariance:
+        """H⁻¹."""
+
+    @abstractmethod
+    def _trace_and_log_determinant(self) -> tuple[float, float]:
+        """The trace of H⁻¹ over the regularised weights, and ln det H."""
 
     def value(self, weights: Array, sse: float) -> float:
         return self.beta * sse + self.alpha * self._ssw(weights)
 
-    def gradient(self, weights: Array) -> Array:
-        return self.beta * self.problem.gram[-1, :-1] + self.alpha * self._regularised * weights
-
-    def solve(self, gradient: Array, damping: float) -> Array | None:
-        """(H + damping I)⁻¹ gradient, or None if rounding leaves that matrix singular."""
-        return self._cholesky.solve(gradient) if self._factorise(damping) else None
-
     def evidence(self, weights: Array, sse: float) -> Evidence:
         """The evidence for the present α and β."""
-        log_determinant = self._invert_factor()
-        variances = np.vecdot(self._factor.T, self._factor.T)
+        trace, log_determinant = self._trace_and_log_determinant()
         return Evidence(
             alpha=self.alpha,
             beta=self.beta,
             sse=float(sse),
             ssw=self._ssw(weights),
-            trace=float(variances @ self._regularised),
+            trace=trace,
             log_determinant=log_determinant,
-            n_rows=self.problem.n_rows,
+            n_rows=self.n_rows,
             n_weights=len(weights),
-            n_free=self._n_free,
+            n_free=int(self.free_output_bias),
         )
 
-    def inverse_factor(self) -> Array:
-        """L⁻¹, where L Lᵀ = H."""
-        self._invert_factor()
-        return self._factor.copy(order="F")
-
-    def _invert_factor(self) -> float:
-        """Put L⁻¹ into `_factor`, and return ln det H."""
-        # Where rounding in β JᵀJ swamps α, take the nearest H that is positive definite.
-        jitter = 0.0
-        while not self._factorise(damping=jitter):
-            rounding = np.finfo(float).eps * self.beta * self.problem.gram.diagonal()[:-1].max()
-            jitter = max(10 * jitter, rounding)
-        log_determinant = 2 * np.log(self._diagonal).sum()
-        self._cholesky.invert()
-        return float(log_determinant)
-
-    def _factorise(self, damping: float) -> bool:
-        """Put the Cholesky factor of H + damping I into `_factor`, if there is one."""
-        np.multiply(self.problem.gram, self.beta, out=self._scaled_gram)
-        self._diagonal += self.alpha * self._regularised + damping
-        return self._cholesky.factorise()
-
     def _ssw(self, weights: Array) -> float:
-        return float(weights @ (self._regularised * weights)) / 2
+        regularised = weights[self._regularised]
+        return float(regularised.dot(regularised)) / 2
+
+
+def check_squares(total: float) -> None:
+    """Refuse an r and a J whose squares add up to more than the algebra can hold."""
+    if not total < _MAX_SQUARES:
+        raise ValueError("The values are too large to train on; rescale them, or use scaling.")

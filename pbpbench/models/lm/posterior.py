@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from pbpbench.models import Array
-from pbpbench.models.lm import linalg
+from pbpbench.models.lm.covariance import Covariance
 from pbpbench.models.lm.descent import Descent
 from pbpbench.models.lm.network import TanhNetwork, input_block
 
@@ -16,24 +16,21 @@ from pbpbench.models.lm.network import TanhNetwork, input_block
 class LaplacePosterior:
     network: TanhNetwork
     weights: Array
-    inverse_factor: Array
-    """L⁻¹ in Fortran order, where L Lᵀ = H. The weights' covariance is L⁻ᵀ L⁻¹."""
+    covariance: Covariance
 
     def __post_init__(self) -> None:
         n = self.network.n_weights  # BLAS trusts the shapes that it is given.
-        if (self.weights.shape, self.inverse_factor.shape) != ((n,), (n, n)):
+        if self.weights.shape != (n,) or not self.covariance.fits(n):
             raise ValueError("The arrays do not match the network.")
 
     @classmethod
     def at(cls, descent: Descent) -> Self:
         """The posterior at a descent's present weights, α and β."""
-        objective = descent.objective
-        return cls(objective.problem.network, descent.weights, objective.inverse_factor())
+        objective, weights = descent.objective, descent.weights
+        return cls(objective.network, weights, objective.covariance(weights))
 
     def mean(self, X: Array) -> Array:
-        network, layers = self.network, self.network.layers(self.weights)
-        blocks = (input_block(X[rows]) for rows in network.blocks(len(X)))
-        return np.concatenate([network.forward(layers, block)[0] for block in blocks])
+        return self.network.predict(self.weights, X)
 
     def moments(self, X: Array) -> tuple[Array, Array]:
         """The output's mean and its variance gᵀ H⁻¹ g, where g is its gradient by the weights."""
@@ -55,11 +52,12 @@ class LaplacePosterior:
         return samples
 
     def _linearised(self, X: Array) -> Iterator[tuple[slice, Array, Array]]:
-        """Each block of rows, with its outputs and L⁻¹ g as (weights, rows)."""
+        """Each block of rows, with its outputs and whitened gradients as (weights, rows)."""
         network, layers = self.network, self.network.layers(self.weights)
-        for rows in network.blocks(len(X)):
+        # A block of gradients need be no larger than the covariance itself.
+        for rows in network.blocks(len(X), most_rows=self.covariance.rank):
             mean, signals = network.forward(layers, input_block(X[rows]))
             gradients = np.empty((network.n_weights, len(mean)))
             network.jacobian(layers, signals, out=network.layers(gradients))
-            linalg.times_transposed_triangle(gradients.T, self.inverse_factor)
+            self.covariance.whiten(gradients)
             yield rows, mean, gradients

@@ -192,9 +192,10 @@ def test_a_wrong_parameter_is_named(option):
         BayesianLMRegressor(**option).fit(*wave(10))
 
 
-def test_a_net_too_large_for_memory_is_refused():
-    with pytest.raises(ValueError, match=r"13,500,601 weights needs [\d,.]+ GB"):
-        BayesianLMRegressor(300).fit(np.eye(3, 45_000), [0.0, 1.0, 2.0])
+@pytest.mark.parametrize(("rows", "units"), [(3, 10**11), (500_000, 100_000)], ids=["wide", "tall"])
+def test_a_net_too_large_for_memory_is_refused(rows, units):
+    with pytest.raises(ValueError, match=r"weights needs [\d,.]+ GB .* on \S+ rows"):
+        BayesianLMRegressor(units).fit(*wave(rows))
 
 
 def test_memory_does_not_grow_with_rows_times_weights():

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from pbpbench.models.lm import least_squares, linalg
+from pbpbench.models.lm import linalg, weight_form
 from pbpbench.models.lm.descent import Descent
 from pbpbench.models.lm.evidence import COLLAPSED_ALPHA, Evidence
 from pbpbench.models.lm.layers import apply_tanh
-from pbpbench.models.lm.least_squares import LeastSquares
 from pbpbench.models.lm.network import TanhNetwork, input_block
-from pbpbench.models.lm.objective import Objective
+from pbpbench.models.lm.row_form import RowForm
+from pbpbench.models.lm.weight_form import WeightForm
 
 seeds = st.integers(0, 2**31)
 networks = st.builds(
@@ -63,10 +63,10 @@ def test_outputs_and_jacobian_match_finite_differences(network, rows, seed):
 
 @pytest.mark.parametrize("kept_activations", [0, 20_000, 2**22])
 def test_blocks_add_up_to_the_whole_gram(monkeypatch, kept_activations):
-    monkeypatch.setattr(least_squares, "_KEPT_ACTIVATIONS", kept_activations)
+    monkeypatch.setattr(weight_form, "_KEPT_ACTIVATIONS", kept_activations)
     network = TanhNetwork(4, (6, 3), shortcuts=True)
     X, y, weights = problem(network, 2 * network.block_rows + network.block_rows // 2, seed=0)
-    squares = LeastSquares(network, X, y)
+    squares = WeightForm(network, X, y)
     squares.evaluate(2 * weights)  # Nothing of an earlier point may linger.
     squares.expand()
     sse = squares.evaluate(weights)
@@ -97,10 +97,11 @@ def test_blas_is_never_handed_another_layout(matrix):
         linalg.Cholesky(matrix)
 
 
+@pytest.mark.parametrize("form", [WeightForm, RowForm])
 @given(networks, st.booleans(), seeds)
-def test_a_step_is_the_damped_newton_step(network, free_bias, seed):
+def test_a_step_is_the_damped_newton_step(form, network, free_bias, seed):
     X, y, weights = problem(network, 15, seed)
-    descent = Descent(Objective(LeastSquares(network, X, y), free_output_bias=free_bias), weights)
+    descent = Descent(form(network, X, y, free_output_bias=free_bias), weights)
     descent.objective.alpha, descent.objective.beta = 0.7, 3.0
     assert descent.step() > 0
     J, residuals = finite_differences(network, weights, X), plain_outputs(network, weights, X) - y
@@ -114,16 +115,13 @@ def test_at_the_optimum_the_weights_and_the_damping_are_kept():
     network = TanhNetwork(2, (3,))
     X, _, _ = problem(network, 9, seed=0)
     zeros = np.zeros(network.n_weights)
-    descent = Descent(
-        Objective(LeastSquares(network, X, np.zeros(9)), free_output_bias=False), zeros
-    )
+    descent = Descent(WeightForm(network, X, np.zeros(9)), zeros)
     assert (descent.step(), descent.mu, descent.weights.any()) == (0.0, 0.005, False)
 
 
 def test_duplicate_columns_raise_the_damping_and_training_goes_on():
     x = np.random.default_rng(0).normal(size=(50, 1))
-    squares = LeastSquares(TanhNetwork(8, ()), np.tile(x, 8), 2 * x[:, 0])
-    descent = Descent(Objective(squares, free_output_bias=False), np.zeros(9))
+    descent = Descent(WeightForm(TanhNetwork(8, ()), np.tile(x, 8), 2 * x[:, 0]), np.zeros(9))
     descent.objective.alpha, descent.objective.beta, descent.mu = (
         1e-12,
         1e10,
@@ -137,7 +135,7 @@ def test_duplicate_columns_raise_the_damping_and_training_goes_on():
 @given(networks, st.floats(-3, 4), st.floats(-2, 4), st.booleans(), seeds)
 def test_both_rules_move_alpha_the_same_way_and_em_less(network, log_a, log_b, free_bias, seed):
     X, y, weights = problem(network, 12, seed)
-    descent = Descent(Objective(LeastSquares(network, X, y), free_output_bias=free_bias), weights)
+    descent = Descent(WeightForm(network, X, y, free_output_bias=free_bias), weights)
     descent.objective.alpha, descent.objective.beta = 10**log_a, 10**log_b
     evidence = descent.evidence()
     common, em = (evidence.next_alpha(rule) - descent.objective.alpha for rule in ("common", "em"))

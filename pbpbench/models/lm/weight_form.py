@@ -1,25 +1,33 @@
-"""A network's squared error on the training rows, and its Gauss-Newton expansion."""
+"""H's algebra through JᵀJ, which is weights x weights. J exists only a block of rows at a time."""
 
 import numpy as np
 
 from pbpbench.models import Array
 from pbpbench.models.lm import linalg
+from pbpbench.models.lm.covariance import DenseCovariance
 from pbpbench.models.lm.network import TanhNetwork, input_block
+from pbpbench.models.lm.objective import Objective, check_squares
+from pbpbench.models.lm.shifted_gram import ShiftedGram
 
 # Activations are kept for `expand` up to this many, and computed again beyond.
 _KEPT_ACTIVATIONS = 2**22
-_MAX_TRACE = 1e250  # Leaves room to multiply by β.
 
 
-class LeastSquares:
-    """All that training needs of the data. The Jacobian J exists only a block at a time."""
-
+class WeightForm(Objective):
     def __init__(
-        self, network: TanhNetwork, X: Array, y: Array, counts: Array | None = None
+        self,
+        network: TanhNetwork,
+        X: Array,
+        y: Array,
+        counts: Array | None = None,
+        *,
+        free_output_bias: bool = False,
     ) -> None:
         """`counts` says how many times each row counts; by default, once."""
-        self.network = network
-        self.n_rows = len(y) if counts is None else float(counts.sum())
+        n_rows = len(y) if counts is None else float(counts.sum())
+        super().__init__(network, n_rows, free_output_bias)
+        self._is_regularised = np.zeros(network.n_weights)
+        self._is_regularised[self._regularised] = 1.0
         self._root_counts = (
             [] if counts is None else [np.sqrt(counts[rows]) for rows in network.blocks(len(y))]
         )
@@ -33,6 +41,7 @@ class LeastSquares:
         columns = network.n_weights + 1
         self.gram = np.zeros((columns, columns), order="F")
         """The lower triangle of [J r]ᵀ [J r], as of the last `expand`."""
+        self._hessian = ShiftedGram(self.gram, network.n_weights)
 
         # Views and arguments are made once: after a syrk, Python runs from a cold cache.
         lengths = {len(targets) for _, targets in self._blocks}
@@ -44,19 +53,17 @@ class LeastSquares:
             self._workspaces[rows] = network.layers(block[:-1]), block, add_to_gram
 
     def evaluate(self, weights: Array) -> float:
-        """SSE: half the sum of squared residuals."""
         self._layers = self.network.layers(weights)
         self._kept.clear()
         squares = 0.0
         for index in range(len(self._blocks)):
             residuals, signals = self._forward(index)
-            squares += residuals @ residuals
+            squares += residuals.dot(residuals)
             if index < self._n_kept_blocks:
                 self._kept.append((residuals, signals))
         return squares / 2
 
     def expand(self) -> None:
-        """Bring `gram` to the weights last evaluated."""
         self.gram.fill(0.0)
         for index in range(len(self._blocks)):
             kept = index < len(self._kept)
@@ -67,8 +74,23 @@ class LeastSquares:
                 block[:-1] *= self._root_counts[index]
             block[-1] = residuals
             add_to_gram()
-        if not self.gram.trace() < _MAX_TRACE:
-            raise ValueError("The values are too large to train on; rescale them, or use scaling.")
+        check_squares(self.gram.trace())
+
+    def newton_step(self, weights: Array, mu: float) -> Array | None:
+        decay = self.alpha * self._is_regularised
+        if not self._hessian.factorise(self.beta, decay + mu):
+            return None
+        return self._hessian.solve(self.beta * self.gram[-1, :-1] + decay * weights)
+
+    def covariance(self, weights: Array) -> DenseCovariance:
+        inverse_factor, _ = self._hessian.invert(self.beta, self.alpha * self._is_regularised)
+        return DenseCovariance(inverse_factor.copy(order="F"))
+
+    def _trace_and_log_determinant(self) -> tuple[float, float]:
+        decay = self.alpha * self._is_regularised
+        inverse_factor, log_determinant = self._hessian.invert(self.beta, decay)
+        variances = np.vecdot(inverse_factor.T, inverse_factor.T)
+        return float(variances @ self._is_regularised), log_determinant
 
     def _forward(self, index: int) -> tuple[Array, list[Array]]:
         inputs, targets = self._blocks[index]
