@@ -1,6 +1,6 @@
 """H's algebra through J Jᵀ, which is rows x rows, for more weights than rows.
 
-Woodbury's identity turns H + μ I into A = β J Jᵀ + λ I, where λ = α + μ. Training never forms J:
+Woodbury's identity turns H + μ I into A = β J Jᵀ + λ I, where λ = α + μ. No cycle forms J:
 a layer's part of a row of J is the outer product of the layer's slopes δ and the signal s that it
 reads. So J Jᵀ is the sum over the layers of δᵀδ ∘ sᵀs, and the first layer's sᵀs never changes.
 
@@ -35,8 +35,8 @@ class RowForm(Objective):
         n_rows = len(y) if counts is None else float(counts.sum())
         super().__init__(network, n_rows, free_output_bias)
         self._inputs, self._y, self._counts = input_block(X), y, counts
-        self._b = np.ones(len(y)) if counts is None else np.sqrt(counts)
         # With counts, each row of r and J is multiplied by its entry of b.
+        self._b = np.ones(len(y)) if counts is None else np.sqrt(counts)
         self._by_biases = [np.empty((units, 1, len(y))) for units, _ in network.shapes]
         self._by_biases[-1][:] = self._b
         self._slopes = [each[:, 0] for each in self._by_biases[:-1]]
@@ -68,6 +68,7 @@ class RowForm(Objective):
             add_slopes()
             self._term *= self._input_products if signal is self._inputs else (signal.T @ signal).T
             self.gram += self._term
+        # The output layer's δ is b, so its part of J is no larger than its signal.
         np.multiply(self._signals[-1], self._b, out=self._output_jacobian)
         self._add_output()
         check_squares(self.gram.trace() + self._r.dot(self._r))
