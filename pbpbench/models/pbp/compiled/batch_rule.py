@@ -8,7 +8,7 @@ from pbpbench.models.kernels.jit import inlined
 from pbpbench.models.kernels.memory import load, store
 from pbpbench.models.kernels.vectors import Pair, Vector, if_above
 from pbpbench.models.pbp.compiled.guard import store_update
-from pbpbench.models.pbp.compiled.layout import SUM_C, SUM_G, TILE, VARIANCE, load_weights
+from pbpbench.models.pbp.compiled.layout import SUM_C, SUM_G, VARIANCE, load_weights
 
 
 @inlined
@@ -23,33 +23,37 @@ def store_sums(sums: Array, i: int, pair: Pair) -> None:
 
 
 @inlined
-def absorb_batch(block: Array, sums: Array, count: int) -> None:
-    """The mini-batch rule for `count` vectors of weights, given their (Σg, Σc)."""
-    tiled = count - count % TILE
-    for i in range(0, tiled, TILE):
-        weights, tile = block[i:], sums[i:]
-        d0, d1 = _divisor(weights, tile, 0), _divisor(weights, tile, 1)
-        d2, d3 = _divisor(weights, tile, 2), _divisor(weights, tile, 3)
-        # A division costs as much as thirty multiplications, so one serves four reciprocals.
-        low, high = d0 * d1, d2 * d3
-        reciprocal = 1.0 / (low * high)
-        _shrink(weights, tile, 0, reciprocal * high * d1)
-        _shrink(weights, tile, 1, reciprocal * high * d0)
-        _shrink(weights, tile, 2, reciprocal * low * d3)
-        _shrink(weights, tile, 3, reciprocal * low * d2)
-    for i in range(tiled, count):
-        _shrink(block, sums, i, 1.0 / _divisor(block, sums, i))
+def absorb_batch(block: Array, sums: Array, count: int, is_cleared: bool) -> None:
+    """The rule for `count` vectors of weights, given their (Σg, Σc)."""
+    for i in range(0, count - 1, 2):
+        absorb_two(block, i, load_sums(sums, i), load_sums(sums, i + 1), is_cleared)
+    if count % 2:
+        absorb(block, count - 1, load_sums(sums, count - 1))
 
 
 @inlined
-def _divisor(weights: Array, sums: Array, i: int) -> Vector:
+def absorb(block: Array, i: int, sums: Pair) -> None:
+    _shrink(block, i, sums, 1.0 / _divisor(block, i, sums, False), False)
+
+
+@inlined
+def absorb_two(block: Array, i: int, first: Pair, second: Pair, is_cleared: bool) -> None:
+    """The vectors at i and i + 1. Division is slow, so one serves both."""
+    d0, d1 = _divisor(block, i, first, is_cleared), _divisor(block, i + 1, second, is_cleared)
+    reciprocal = 1.0 / (d0 * d1)
+    _shrink(block, i, first, reciprocal * d1, is_cleared)
+    _shrink(block, i + 1, second, reciprocal * d0, is_cleared)
+
+
+@inlined
+def _divisor(block: Array, i: int, sums: Pair, is_cleared: bool) -> Vector:
     """1 + v Σc. Where that is under 1/2 it is −1, whose negative variance will not be stored."""
-    divisor = 1.0 + load(weights, (i, VARIANCE)) * load(sums, (i, SUM_C))
-    return if_above(divisor, 0.5, divisor, -1.0)
+    divisor = 1.0 + load(block, (i, VARIANCE)) * sums[1]
+    return divisor if is_cleared else if_above(divisor, 0.5, divisor, -1.0)
 
 
 @inlined
-def _shrink(weights: Array, sums: Array, i: int, factor: Vector) -> None:
-    m, v = load_weights(weights, i)
+def _shrink(block: Array, i: int, sums: Pair, factor: Vector, is_cleared: bool) -> None:
+    m, v = load_weights(block, i)
     new_v = v * factor
-    store_update(weights, i, m, v, m + new_v * load(sums, (i, SUM_G)), new_v, False)
+    store_update(block, i, m, v, m + new_v * sums[0], new_v, is_cleared)

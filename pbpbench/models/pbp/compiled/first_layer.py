@@ -6,7 +6,7 @@ Its inputs x are exact, so a weight's g and c are x and x² times two factors of
 from pbpbench.models import Array
 from pbpbench.models.kernels.jit import inlined
 from pbpbench.models.kernels.memory import broadcast, load, prefetch, store
-from pbpbench.models.kernels.processor import LINE_BYTES
+from pbpbench.models.kernels.processor import LINE_BYTES, VECTOR_BYTES
 from pbpbench.models.kernels.vectors import Pair, Vector, lanes, zeros
 from pbpbench.models.pbp.compiled.guard import store_update
 from pbpbench.models.pbp.compiled.layout import (
@@ -43,7 +43,8 @@ def look_ahead(X: Array, y: Array, order: Array, position: int) -> None:
     """Prefetch the row at `position`: in a shuffled order the hardware cannot guess it."""
     source = order[min(position, len(order) - 1)]
     prefetch(y, (source,))
-    for i in range(0, X.shape[1], LINE_BYTES // X.itemsize):
+    # Unlike `itemsize`, `lanes` is a constant, which spares two divisions a row.
+    for i in range(0, X.shape[1], lanes(X) * (LINE_BYTES // VECTOR_BYTES)):
         prefetch(X, (source, i))
     prefetch(X, (source, X.shape[1] - 1))
 
@@ -61,9 +62,9 @@ def _store_moments(units: Array, unit: int, sums: Pair, scale: float) -> None:
 
 
 @inlined
-def factors_of(d_mean: Vector, d_variance: Vector) -> Pair:
+def factors_of(d_mean: Vector, twice_d_variance: Vector) -> Pair:
     """A unit's g / x and c / x²."""
-    return d_mean, d_mean * d_mean - 2.0 * d_variance
+    return d_mean, d_mean * d_mean - twice_d_variance
 
 
 @inlined

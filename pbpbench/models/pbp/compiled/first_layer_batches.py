@@ -1,7 +1,7 @@
 """The first layer for many rows at once: two matrix products each way, in register tiles.
 
-Means go with x, and variances with x². Call one field of one block a *strand*. A tile holds the
-sums of two strands, for four rows or four inputs. The two are of the same field where possible,
+Means go with x, and variances with x². Call one field of one block a *strand*. On the way forward, a
+tile holds the sums of two strands for four rows. The two are of the same field where possible,
 since they then share each input, and putting an input into all lanes is the dearest step.
 """
 
@@ -9,14 +9,16 @@ from pbpbench.models import Array
 from pbpbench.models.kernels.jit import inlined
 from pbpbench.models.kernels.memory import broadcast, load, store
 from pbpbench.models.kernels.vectors import Pair, lanes, zeros
-from pbpbench.models.pbp.compiled.batch_rule import absorb_batch
+from pbpbench.models.pbp.compiled.batch_rule import absorb_two
 from pbpbench.models.pbp.compiled.first_layer import load_factors, stage
 from pbpbench.models.pbp.compiled.layout import (
     C_FACTOR,
     G_FACTOR,
     MEAN,
     PANEL,
+    SQUARE,
     TILE,
+    VALUE,
     VARIANCE,
     Network,
     Scratch,
@@ -24,6 +26,8 @@ from pbpbench.models.pbp.compiled.layout import (
 
 Strands = tuple[tuple[int, int], tuple[int, int]]
 """Two blocks, and the field of each."""
+Place = tuple[int, int]
+"""A block, and an input of a panel."""
 
 
 @inlined
@@ -87,47 +91,44 @@ def _store_moments(
 
 
 @inlined
-def update(net: Network, scratch: Scratch, rows: int) -> None:
+def update(net: Network, scratch: Scratch, rows: int, is_cleared: bool) -> None:
     """The mini-batch update for the first `rows` rows of the panels."""
     for row in range(rows):
         units = scratch.units[0, row]
         for unit in range(0, net.sizes[1], lanes(units)):
             store(units, (C_FACTOR, unit), load_factors(units, unit)[1])
     for p in range(len(scratch.panels)):
-        for b in range(0, net.blocks, 2):
-            if b + 1 < net.blocks:
-                for field in range(2):
-                    _sum_strands(net, scratch, p, ((b, b + 1), (field, field)), rows)
-            else:
-                _sum_strands(net, scratch, p, ((b, b), (MEAN, VARIANCE)), rows)
-            for block in range(b, min(b + 2, net.blocks)):
-                sums = scratch.sums[block % 2 * PANEL :]
-                absorb_batch(net.first[block, p * PANEL :], sums, panel_size(net, p))
+        for b in range(0, net.blocks - 1, 2):
+            for i in range(0, panel_size(net, p), 2):
+                _update_tile(net, scratch, p, (b, i), (b + 1, i), rows, is_cleared)
+        if net.blocks % 2:
+            b = net.blocks - 1
+            for i in range(0, panel_size(net, p), TILE):
+                _update_tile(net, scratch, p, (b, i), (b, i + 2), rows, is_cleared)
 
 
 @inlined
-def _sum_strands(net: Network, scratch: Scratch, p: int, strands: Strands, rows: int) -> None:
-    """Σg for a strand of means, and Σc for one of variances."""
-    (left, right), fields = strands
-    panel, units, width = scratch.panels[p], scratch.units[0], lanes(net.first)
-    for i in range(0, panel_size(net, p), TILE):
-        s0 = s1 = s2 = s3 = zeros(units), zeros(units)
-        for row in range(rows):
-            x = panel[row]
-            factors = (
-                load(units, (row, G_FACTOR + fields[0], left * width)),
-                load(units, (row, G_FACTOR + fields[1], right * width)),
-            )
-            s0, s1 = _add(s0, x, i, fields, factors), _add(s1, x, i + 1, fields, factors)
-            s2, s3 = _add(s2, x, i + 2, fields, factors), _add(s3, x, i + 3, fields, factors)
-        _store_sums(scratch.sums, i, strands, s0)
-        _store_sums(scratch.sums, i + 1, strands, s1)
-        _store_sums(scratch.sums, i + 2, strands, s2)
-        _store_sums(scratch.sums, i + 3, strands, s3)
+def _update_tile(
+    net: Network, scratch: Scratch, p: int, left: Place, right: Place, rows: int, is_cleared: bool
+) -> None:
+    """The weights at two places and the next after each, whose Σg and Σc stay in registers."""
+    (b, i), (c, j), start = left, right, p * PANEL
+    s0 = s1 = s2 = s3 = zeros(net.first), zeros(net.first)
+    for row in range(rows):
+        x, units = scratch.panels[p, row], scratch.units[0, row]
+        s0, s1 = _add_row(s0, x, units, b, i), _add_row(s1, x, units, b, i + 1)
+        s2, s3 = _add_row(s2, x, units, c, j), _add_row(s3, x, units, c, j + 1)
+    if is_cleared:  # Compiled apart, neither has a branch.
+        absorb_two(net.first[b], start + i, s0, s1, True)
+        absorb_two(net.first[c], start + j, s2, s3, True)
+    else:
+        absorb_two(net.first[b], start + i, s0, s1, False)
+        absorb_two(net.first[c], start + j, s2, s3, False)
 
 
 @inlined
-def _store_sums(sums: Array, i: int, strands: Strands, pair: Pair) -> None:
-    (left, right), fields = strands
-    store(sums, (left % 2 * PANEL + i, fields[0]), pair[0])
-    store(sums, (right % 2 * PANEL + i, fields[1]), pair[1])
+def _add_row(sums: Pair, inputs: Array, units: Array, b: int, i: int) -> Pair:
+    """A row's g and c."""
+    unit = b * lanes(units)
+    factors = load(units, (G_FACTOR, unit)), load(units, (C_FACTOR, unit))
+    return _add(sums, inputs, i, (VALUE, SQUARE), factors)

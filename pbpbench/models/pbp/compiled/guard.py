@@ -6,6 +6,9 @@ the *strain* S (dm² + 2 |dv|). Each of its weights adds v (z² + u) + m² u to 
 follows |v c| ≤ 2 strain. So under a strain of 1/4, a row changes no variance by more than half,
 and moves no mean by more than its standard deviation. If all weights start far from the limits
 of float32, 32 such rows cannot take one there.
+
+A batch is gentle if its rows' strains add up to under 1/2. Its divisor 1 + v Σc then lies between
+1/2 and 2, and it counts as one of those rows.
 """
 
 from pbpbench.models import Array
@@ -29,9 +32,14 @@ _LEAST_CLEARED_VARIANCE, _MOST_CLEARED_SQUARE = 1e-12, 1e6
 
 
 @inlined
-def is_gentle(variance: Vector, d_mean: Vector, d_variance: Vector) -> bool:
+def strain(variance: Vector, d_mean: Vector, twice_d_variance: Vector) -> Vector:
+    return variance * (d_mean * d_mean + absolute(twice_d_variance))
+
+
+@inlined
+def is_gentle(strains: Vector) -> bool:
     """Whether each of these units has a strain under the bound. One with a NaN has not."""
-    return all_below(variance * (d_mean * d_mean + 2.0 * absolute(d_variance)), _GENTLE_STRAIN)
+    return all_below(strains, _GENTLE_STRAIN)
 
 
 @inlined

@@ -27,7 +27,7 @@ def observe(
         precision = 1 / (variance + noise)
         pull = error * precision
         outputs[D_MEAN, 0] = pull * scale
-        outputs[D_VARIANCE, 0] = 0.5 * (pull * pull - precision) * (scale * scale)
+        outputs[D_VARIANCE, 0] = (pull * pull - precision) * (scale * scale)
         return variance * precision, error * error, variance
     if likelihood == VARYING_NOISE:
         return _varying_noise(outputs, scale, target), math.nan, math.nan
@@ -51,9 +51,9 @@ def _varying_noise(outputs: Array, scale: float, target: float) -> float:
         first += part * node
         second += part * (node * node - 1)
     outputs[D_MEAN, 0] = pull / Z * scale
-    outputs[D_VARIANCE, 0] = 0.5 * bend / Z * (scale * scale)
+    outputs[D_VARIANCE, 0] = bend / Z * (scale * scale)
     outputs[D_MEAN, 1] = first / (Z * spread) * scale
-    outputs[D_VARIANCE, 1] = 0.5 * second / (Z * spread * spread) * (scale * scale)
+    outputs[D_VARIANCE, 1] = second / (Z * spread * spread) * (scale * scale)
     return leverage / Z
 
 
@@ -80,9 +80,9 @@ def _softmax(
         p, damping = outputs[D_MEAN, k] / odds, outputs[D_VARIANCE, k]
         d_mean = weight * damping * ((k == label) - p)
         if moderated:
-            d_variance = -math.pi / 16 * d_mean * outputs[MEAN, k] * damping * damping
+            twice_dv = -math.pi / 8 * d_mean * outputs[MEAN, k] * damping * damping
         else:
-            d_variance = 0.5 * (loss * precision - 1) * precision / count
-        outputs[D_MEAN, k], outputs[D_VARIANCE, k] = d_mean * scale, d_variance * (scale * scale)
+            twice_dv = (loss * precision - 1) * precision / count
+        outputs[D_MEAN, k], outputs[D_VARIANCE, k] = d_mean * scale, twice_dv * (scale * scale)
         leverage += weight * damping * damping * outputs[VARIANCE, k] * p * (1 - p)
     return leverage, math.nan if moderated else loss, variance

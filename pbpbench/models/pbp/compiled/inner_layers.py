@@ -2,11 +2,10 @@
 
 from pbpbench.models import Array
 from pbpbench.models.kernels.jit import inlined
-from pbpbench.models.kernels.memory import broadcast, load, load_line, store, store_totals
-from pbpbench.models.kernels.processor import LINE_BYTES
-from pbpbench.models.kernels.vectors import Pair, lanes, zeros
-from pbpbench.models.pbp.compiled.batch_rule import absorb_batch, load_sums, store_sums
-from pbpbench.models.pbp.compiled.guard import is_gentle, rows_cleared, store_update
+from pbpbench.models.kernels.memory import broadcast, load, store, store_totals
+from pbpbench.models.kernels.vectors import Pair, Vector, lanes, zeros
+from pbpbench.models.pbp.compiled.batch_rule import absorb, absorb_batch, load_sums, store_sums
+from pbpbench.models.pbp.compiled.guard import is_gentle, rows_cleared, store_update, strain
 from pbpbench.models.pbp.compiled.layout import (
     CDF,
     D_MEAN,
@@ -14,6 +13,8 @@ from pbpbench.models.pbp.compiled.layout import (
     DENSITY,
     INVERSE_S,
     MEAN,
+    S_DENSITY,
+    TAIL,
     TILE,
     VARIANCE,
     Network,
@@ -24,7 +25,7 @@ from pbpbench.models.pbp.compiled.layout import (
     Z,
     load_weights,
 )
-from pbpbench.models.pbp.compiled.relu import rectify, rectify_backward, scales
+from pbpbench.models.pbp.compiled.relu import density_and_tail, rectify, rectify_backward, scales
 
 _EXACT, _EXACT_AND_CLEARED, _BATCH = 0, 1, 2  # What a backward pass does with its gradients.
 
@@ -50,23 +51,27 @@ def _rectify_row(net: Network, units: Array, count: int) -> None:
     """The ReLUs of `count` units and the bias.
 
     Each is one long chain of operations. For the processor to overlap several, the chain is cut in
-    two loops, and taken a whole cache line at a time.
+    three loops.
     """
-    width = LINE_BYTES // units.itemsize
-    for i in range(0, count + 1, width):
-        s, inverse_s, t = scales(load_line(units, (MEAN, i)), load_line(units, (VARIANCE, i)))
+    vectors = range(0, count + 1, lanes(units))
+    for i in vectors:
+        s, inverse_s, t = scales(load(units, (MEAN, i)), load(units, (VARIANCE, i)))
         store(units, (S, i), s)
         store(units, (INVERSE_S, i), inverse_s)
         store(units, (T, i), t)
-    for i in range(0, count + 1, width):
-        mean, variance = load_line(units, (MEAN, i)), load_line(units, (VARIANCE, i))
-        s, inverse_s = load_line(units, (S, i)), load_line(units, (INVERSE_S, i))
-        t = load_line(units, (T, i))
-        z, u, cdf, density = rectify(mean, variance, s, inverse_s, t, net.relu_table)
+    for i in vectors:
+        inverse_s = load(units, (INVERSE_S, i))
+        alpha = load(units, (MEAN, i)) * inverse_s
+        density, tail = density_and_tail(alpha, load(units, (T, i)), net.relu_table)
+        store(units, (S_DENSITY, i), load(units, (S, i)) * density)
+        store(units, (DENSITY, i), density * inverse_s)
+        store(units, (TAIL, i), tail)
+    for i in vectors:
+        mean, variance = load(units, (MEAN, i)), load(units, (VARIANCE, i))
+        z, u, cdf = rectify(mean, variance, load(units, (S_DENSITY, i)), load(units, (TAIL, i)))
         store(units, (Z, i), z)
         store(units, (U, i), u)
         store(units, (CDF, i), cdf)
-        store(units, (DENSITY, i), density)
 
 
 @inlined
@@ -111,59 +116,93 @@ def update_exactly(net: Network, scratch: Scratch, row: int) -> bool:
 
     Returns whether it is gentle on all of those.
     """
+    sums = scratch.sums
     all_gentle = False  # The outputs are too few to be worth clearing.
     for layer in range(len(net.scales) - 1, 0, -1):
         cleared = rows_cleared(net.inner[layer - 1], all_gentle, scratch.cleared[layer])
         scratch.cleared[layer], all_gentle = cleared, True
-        for b in range(_blocks(net, layer)):
-            if cleared:
-                all_gentle &= _backward(net, scratch, layer, b, row, _EXACT_AND_CLEARED)
-            else:
-                all_gentle &= _backward(net, scratch, layer, b, row, _EXACT)
+        count = net.sizes[layer + 1]
+        if count == 1:  # Compiled apart, it has no loop over units.
+            for b in range(_blocks(net, layer)):
+                all_gentle &= is_gentle(_backward(net, scratch, layer, b, row, 1, _EXACT, sums))
+        elif cleared:
+            for b in range(_blocks(net, layer)):
+                strains = _backward(net, scratch, layer, b, row, count, _EXACT_AND_CLEARED, sums)
+                all_gentle &= is_gentle(strains)
+        else:
+            for b in range(_blocks(net, layer)):
+                all_gentle &= is_gentle(_backward(net, scratch, layer, b, row, count, _EXACT, sums))
     return all_gentle
 
 
 @inlined
-def update_batch(net: Network, scratch: Scratch, rows: int) -> None:
-    """Update the inner layers by the first `rows` rows together, passing their gradients down."""
+def update_batch(net: Network, scratch: Scratch, rows: int) -> bool:
+    """The same for the first `rows` rows together."""
+    all_gentle = False
     for layer in range(len(net.scales) - 1, 0, -1):
-        for b in range(_blocks(net, layer)):
-            for unit in range(net.sizes[layer + 1]):
-                store_sums(scratch.sums, unit, (zeros(net.inner), zeros(net.inner)))
-            for row in range(rows):
-                _backward(net, scratch, layer, b, row, _BATCH)
-            absorb_batch(net.inner[layer - 1, b], scratch.sums, net.sizes[layer + 1])
+        cleared = rows_cleared(net.inner[layer - 1], all_gentle, scratch.cleared[layer])
+        scratch.cleared[layer], all_gentle = cleared, True
+        count = net.sizes[layer + 1]
+        if count == 1:
+            for b in range(_blocks(net, layer)):
+                all_gentle &= _sum_rows(net, scratch, layer, b, rows, 1, scratch.sums[b:])
+            # Afterwards, so that the divisions overlap.
+            for b in range(_blocks(net, layer)):
+                absorb(net.inner[layer - 1, b], 0, load_sums(scratch.sums, b))
+        else:
+            for b in range(_blocks(net, layer)):
+                all_gentle &= _sum_rows(net, scratch, layer, b, rows, count, scratch.sums)
+                absorb_batch(net.inner[layer - 1, b], scratch.sums, count, cleared > 0)
+    return all_gentle
 
 
 @inlined
-def _backward(net: Network, scratch: Scratch, layer: int, b: int, row: int, mode: int) -> bool:
-    """One row's gradients for a block of weights, and for the units below it. Is it gentle?"""
+def _sum_rows(
+    net: Network, scratch: Scratch, layer: int, b: int, rows: int, count: int, sums: Array
+) -> bool:
+    """Fill `sums` with a block's Σg and Σc. Is the batch gentle on the units below?"""
+    strains = zeros(sums)
+    for unit in range(count):
+        store_sums(sums, unit, (strains, strains))
+    for row in range(rows):
+        strains += _backward(net, scratch, layer, b, row, count, _BATCH, sums)
+    return is_gentle(0.5 * strains)
+
+
+@inlined
+def _backward(
+    net: Network, scratch: Scratch, layer: int, b: int, row: int, count: int, mode: int, sums: Array
+) -> Vector:
+    """One row's gradients for a block's weights of `count` units, and for the units below it.
+
+    Returns the strains of those.
+    """
     below, above = scratch.units[layer - 1, row], scratch.units[layer, row]
-    block, sums, i = net.inner[layer - 1, b], scratch.sums, b * lanes(net.inner)
+    block, i = net.inner[layer - 1, b], b * lanes(net.inner)
     z, u = _inputs(below, b)
-    twice_u, twice_square = 2.0 * u, 2.0 * (z * z + u)
+    square = z * z + u
 
     through_m = through_v = through_m2 = zeros(block)
-    for unit in range(net.sizes[layer + 1]):
-        d_mean, d_variance = broadcast(above, (D_MEAN, unit)), broadcast(above, (D_VARIANCE, unit))
+    for unit in range(count):
+        d_mean, twice_dv = broadcast(above, (D_MEAN, unit)), broadcast(above, (D_VARIANCE, unit))
         m, v = load_weights(block, unit)
-        m_dv = m * d_variance
+        m_dv = m * twice_dv
         through_m += m * d_mean
-        through_v += v * d_variance
+        through_v += v * twice_dv
         through_m2 += m * m_dv
-        g = z * d_mean + twice_u * m_dv
+        g = z * d_mean + u * m_dv
         if mode == _BATCH:
             sum_g, sum_c = load_sums(sums, unit)
-            store_sums(sums, unit, (sum_g + g, sum_c - twice_square * d_variance + g * g))
+            store_sums(sums, unit, (sum_g + g, sum_c - square * twice_dv + g * g))
         else:
-            c = g * g - twice_square * d_variance
+            c = g * g - square * twice_dv
             store_update(block, unit, m, v, m + v * g, v - v * v * c, mode == _EXACT_AND_CLEARED)
 
-    dz, du = through_m + 2.0 * z * through_v, through_v + through_m2
-    d_mean, d_variance = rectify_backward(
-        dz, du, z, load(below, (CDF, i)), load(below, (DENSITY, i))
+    dz, twice_du = through_m + z * through_v, through_v + through_m2
+    d_mean, twice_dv = rectify_backward(
+        dz, twice_du, z, load(below, (CDF, i)), load(below, (DENSITY, i))
     )
     scale = net.scales[layer - 1]
     store(below, (D_MEAN, i), d_mean * scale)
-    store(below, (D_VARIANCE, i), d_variance * (scale * scale))
-    return is_gentle(load(below, (VARIANCE, i)), d_mean, d_variance)
+    store(below, (D_VARIANCE, i), twice_dv * (scale * scale))
+    return strain(load(below, (VARIANCE, i)), d_mean, twice_dv)

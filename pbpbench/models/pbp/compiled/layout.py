@@ -28,9 +28,10 @@ PANEL = 48
 # Fields of `Scratch.units`. Each pass overwrites what it has used, to keep a batch in the cache.
 MEAN, VARIANCE = 0, 1  # Of a unit's input. Also the two fields of a weight.
 S, INVERSE_S, T = 2, 3, 4  # The `relu.scales` of that input.
+S_DENSITY, TAIL = 2, 4  # s φ(α) and Φ(−|α|).
 Z, U = 0, 4  # The mean and variance of its ReLU.
 CDF, DENSITY = 2, 3  # Φ(α) and φ(α) / s, on the way forward.
-D_MEAN, D_VARIANCE = 2, 3  # d log Z by the unit's input sums, on the way back.
+D_MEAN, D_VARIANCE = 2, 3  # d log Z by the unit's input sums; the second is kept doubled.
 G_FACTOR, C_FACTOR = 2, 3  # In the first layer of a batch, g / x and c / x².
 _FIELDS = 5
 # Fields of staged inputs.
@@ -87,7 +88,7 @@ def with_constant_strides(net: Network, scratch: Scratch) -> tuple[Network, Scra
         with_shape_ending(net.first, (2, width)),
         with_shape_ending(net.inner, (2, width)),
     )
-    table = with_shape_ending(net.relu_table, (LINE_BYTES // net.first.itemsize,))
+    table = with_shape_ending(net.relu_table, (width,))
     panels = with_shape_ending(scratch.panels, (2, PANEL))
     sums = with_shape_ending(scratch.sums, (2, width))
     return (
@@ -174,7 +175,7 @@ class Layout:
 @cache
 def _relu_table(dtype: np.dtype) -> Array:
     coefficients = relu.coefficients(dtype)
-    table = _aligned_zeros(dtype, len(coefficients), LINE_BYTES // dtype.itemsize)
+    table = _aligned_zeros(dtype, len(coefficients), VECTOR_BYTES // dtype.itemsize)
     table[:] = coefficients[:, None]
     return table
 

@@ -76,7 +76,7 @@ def forward(net: Network, scratch: Scratch, start: int, stop: int) -> None:
 
 
 @inlined
-def update_batch(net: Network, scratch: Scratch, rows: int) -> None:
+def update_batch(net: Network, scratch: Scratch, rows: int, is_cleared: bool) -> None:
     """Follows `first_layer_batches.update`, which leaves every unit's factors in the scratch."""
     (block, first, vectors), units, at = _place(net), scratch.units[0], 0
     for unit in range(first, net.sizes[1]):
@@ -91,4 +91,4 @@ def update_batch(net: Network, scratch: Scratch, rows: int) -> None:
                 sums = _add(sums, scratch.panels[p, row], i, (g, c))
             store_sums(scratch.sums, at, sums)
             at += 1
-    absorb_batch(block, scratch.sums, at)
+    absorb_batch(block, scratch.sums, at, is_cleared)

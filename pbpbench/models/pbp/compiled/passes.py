@@ -108,6 +108,8 @@ def learn_batches(
     was_flushing = flush_denormals(True)
     a, b = noise[0], noise[1]
     done = batches = 0
+    for layer in range(len(scratch.cleared)):
+        scratch.cleared[layer] = 0
     expected, total_leverage = TILE, 0.0
     while done < min(enough_rows, len(order)) and not total_leverage >= enough_leverage:
         size, noise_variance = min(batch_size, len(order) - done), b / (a - 1)
@@ -129,9 +131,10 @@ def learn_batches(
             if not math.isnan(loss):
                 a, b = update_gamma(a, b, loss, variance)
             rows, leverage = rows + 1, leverage + share
-        inner_layers.update_batch(net, scratch, rows)
-        first_layer_batches.update(net, scratch, rows)
-        loose_units.update_batch(net, scratch, rows)
+        all_gentle = inner_layers.update_batch(net, scratch, rows)
+        scratch.cleared[0] = rows_cleared(net.first, all_gentle, scratch.cleared[0])
+        first_layer_batches.update(net, scratch, rows, scratch.cleared[0] > 0)
+        loose_units.update_batch(net, scratch, rows, scratch.cleared[0] > 0)
         done, batches, total_leverage = done + rows, batches + 1, total_leverage + leverage
         expected = rows
     noise[0], noise[1] = a, b

@@ -27,7 +27,7 @@ _HALF_LOG2_E = 0.5 / math.log(2)
 
 
 def coefficients(dtype: np.dtype) -> Array:
-    """Those of the two polynomials that `rectify` needs, end to end."""
+    """Those of the two polynomials of `density_and_tail`, end to end."""
     density, mills = (_DENSITY_64, _MILLS_64) if dtype == np.float64 else (_DENSITY_32, _MILLS_32)
     return np.concatenate([_fit_density(len(density)), _fit_mills_ratio(len(mills))])
 
@@ -60,27 +60,31 @@ def scales(mean: Vector, variance: Vector) -> tuple[Vector, Vector, Vector]:
 
 
 @inlined
-def rectify(
-    mean: Vector, variance: Vector, s: Vector, inverse_s: Vector, t: Vector, table: Array
-) -> tuple[Vector, Vector, Vector, Vector]:
-    """The mean z and variance u of max(0, N(mean, variance)), then Φ(α) and φ(α) / s."""
-    alpha = mean * inverse_s
+def density_and_tail(alpha: Vector, t: Vector, table: Array) -> tuple[Vector, Vector]:
+    """φ(α) and Φ(−|α|)."""
     power, remainder = split_power_of_two(alpha * alpha * -_HALF_LOG2_E)
-    density = power * polynomial(remainder, table, by_precision(mean, _DENSITY_64, _DENSITY_32))
-    tail = density * (t * polynomial(t, table, by_precision(mean, _MILLS_64, _MILLS_32)))
-    cdf = if_above(mean, 0.0, 1.0 - tail, tail)
+    density = power * polynomial(remainder, table, by_precision(t, _DENSITY_64, _DENSITY_32))
+    return density, density * (t * polynomial(t, table, by_precision(t, _MILLS_64, _MILLS_32)))
 
+
+@inlined
+def rectify(
+    mean: Vector, variance: Vector, s_density: Vector, tail: Vector
+) -> tuple[Vector, Vector, Vector]:
+    """The mean z and variance u of max(0, N(mean, variance)), and Φ(α)."""
+    cdf = if_above(mean, 0.0, 1.0 - tail, tail)
     # With z as max(mean, 0) + excess, mean − z does not cancel when α is large.
-    excess = s * density - absolute(mean) * tail
+    excess = s_density - absolute(mean) * tail
     z = at_least(mean, 0.0) + excess
     u = at_least(variance * cdf + z * (at_most(mean, 0.0) - excess), 0.0)
-    return z, u, cdf, density * inverse_s
+    return z, u, cdf
 
 
 @inlined
 def rectify_backward(
-    dz: Vector, du: Vector, z: Vector, cdf: Vector, density: Vector
+    dz: Vector, twice_du: Vector, z: Vector, cdf: Vector, density: Vector
 ) -> tuple[Vector, Vector]:
-    """Derivatives by the ReLU's input mean and variance, from those by z and u."""
-    du_z = du * z
-    return dz * cdf + 2.0 * du_z * (1.0 - cdf), (0.5 * dz - du_z) * density + du * cdf
+    """The derivative by the ReLU's input mean, and twice that by its variance."""
+    through_u = twice_du * z
+    rest = dz - through_u
+    return through_u + rest * cdf, rest * density + twice_du * cdf
