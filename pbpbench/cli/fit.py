@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pbpbench.cli.options import check_output, split_assignments
+from pbpbench.cli.options import split_assignments
+from pbpbench.cli.outputs import check_output, force_option
 from pbpbench.cli.table_options import table_options
 from pbpbench.errors import UsageError
 
@@ -52,6 +53,7 @@ if TYPE_CHECKING:
     show_default=True,
     help="The model's file. The figure gets the same name, with .png.",
 )
+@force_option
 @table_options
 def fit(
     table: Path,
@@ -60,20 +62,23 @@ def fit(
     settings: dict[str, str],
     seed: int,
     out: Path,
+    force: bool,
     table_options: "TableOptions",
 ) -> None:
     """Learn from a table, say how well that went, and save the model."""
     from pbpbench.atomic import atomic_file
     from pbpbench.data.tables import read_training_table
+    from pbpbench.models.saving import is_saved_model
     from pbpbench.tabular import figure, summary, training
 
     if not all(target.strip(", ") for target in targets):
         raise UsageError("--target needs a column's name or number.")
     table, out = table.expanduser(), out.expanduser()
-    check_output(out, table)
     if out.suffix.lower() == ".png":
         raise UsageError("--out names the model, as in model.npz. The figure is saved beside it.")
-    check_output(picture := out.with_suffix(".png"), table)
+    check_output(out, [table], "a saved model", is_saved_model, force)
+    picture = out.with_suffix(".png")
+    check_output(picture, [table], "a model's figure", figure.is_figure, force)
 
     rows = read_training_table(table, targets, table_options)
     click.echo(summary.describe_table(rows))

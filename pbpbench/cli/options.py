@@ -1,14 +1,11 @@
 """What the commands share."""
 
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-
-from pbpbench.errors import UsageError
 
 if TYPE_CHECKING:
     from pbpbench.runner.experiment import Experiment
@@ -63,16 +60,6 @@ def split_assignments(
             raise click.BadParameter(f"{text!r} is not of the form KEY=VALUE.")
         assignments[key] = value
     return assignments
-
-
-def check_output(out: Path, *inputs: Path) -> None:
-    """Refuse, before any work is done, a file that cannot be written or that the command reads."""
-    for path in inputs:
-        if out.exists() and path.exists() and out.samefile(path):
-            raise UsageError(f"Writing {out} would replace {path}. Choose another --out.")
-    folder = next(parent for parent in out.absolute().parents if parent.exists())
-    if (out.exists() and not out.is_file()) or not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise UsageError(f"{out} cannot be written as a file. Choose another --out.")
 
 
 def choose_experiments(names: Sequence[str]) -> list["Experiment"]:

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pbpbench.cli.options import check_output, say
+from pbpbench.cli.options import say
+from pbpbench.cli.outputs import check_output, force_option
 from pbpbench.cli.table_options import table_options
 from pbpbench.errors import PbpbenchError, UsageError
 
 if TYPE_CHECKING:
     from pbpbench.data.table_options import TableOptions
 
-_OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".mat", ".npz", ".gz")
+_OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".parquet", ".mat", ".npz", ".gz")
 
 
 @click.command()
@@ -31,11 +32,12 @@ _OTHER_FORMATS = (".xlsx", ".xls", ".parquet", ".mat", ".npz", ".gz")
     type=click.Path(dir_okay=False, path_type=Path),
     default="predictions.csv",
     show_default=True,
-    help="The CSV file to write.",
+    help="The file to write: a workbook if it ends in .xlsx, or else CSV.",
 )
+@force_option
 @table_options
 def predict(
-    model: Path, table: Path, level: float, out: Path, table_options: "TableOptions"
+    model: Path, table: Path, level: float, out: Path, force: bool, table_options: "TableOptions"
 ) -> None:
     """Predict each row of a table, with a model that `fit` saved.
 
@@ -45,14 +47,14 @@ def predict(
     from pbpbench.data.wording import counted
     from pbpbench.models.saving import load
     from pbpbench.tabular.model import TableModel
-    from pbpbench.tabular.predictions import write_predictions
+    from pbpbench.tabular.predictions import holds_predictions, write_predictions
 
     if not 0 < level < 1:
         raise UsageError(f"--level must lie between 0 and 1, as 0.95 does, and is {level:g}.")
     model, table, out = model.expanduser(), table.expanduser(), out.expanduser()
-    check_output(out, model, table)
+    check_output(out, [model, table], "a file of predictions", holds_predictions, force)
     if out.suffix.lower() in _OTHER_FORMATS:
-        raise UsageError(f"The predictions are a CSV file, so --out cannot end in {out.suffix}.")
+        raise UsageError(f"The predictions are CSV or .xlsx, so --out cannot end in {out.suffix}.")
     try:
         fitted = load(model)
     except ValueError as error:

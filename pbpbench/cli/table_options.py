@@ -1,12 +1,11 @@
 """The options of every command that reads a table."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from functools import wraps
 from typing import Any
 
 import click
-
-_NAMES = ("inputs", "drop", "decimal", "dates", "na", "sheet", "skip_rows")
 
 
 def _one_target(
@@ -37,6 +36,12 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
     )
     @click.option("--drop", multiple=True, metavar="A,B", help="Leave these columns out.")
     @click.option(
+        "--categorical",
+        multiple=True,
+        metavar="A,B",
+        help="These columns hold categories or classes, even if they look like numbers.",
+    )
+    @click.option(
         "--decimal",
         type=click.Choice([".", ","]),
         help="The decimal mark, where a number like 1.200 leaves it open.",
@@ -47,8 +52,12 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         help="The order of day and month in a date like 01/02/2024.",
     )
     @click.option(
-        "--na", multiple=True, metavar="VALUE", help="A value that marks a gap. May be repeated."
+        "--na",
+        multiple=True,
+        metavar="[COLUMN=]VALUE",
+        help="A value that marks a gap, in one column or in all. May be repeated.",
     )
+    @click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp850.")
     @click.option("--sheet", metavar="NAME", help="A workbook's sheet, or a MATLAB variable.")
     @click.option(
         "--skip-rows",
@@ -60,7 +69,7 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_options(**arguments: Any) -> Any:
         from pbpbench.data.table_options import TableOptions
 
-        options = TableOptions.checked(**{name: arguments.pop(name) for name in _NAMES})
-        return command(**arguments, table_options=options)
+        given = {option.name: arguments.pop(option.name) for option in fields(TableOptions)}
+        return command(**arguments, table_options=TableOptions.checked(**given))
 
     return with_options

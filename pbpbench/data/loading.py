@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from pbpbench.data.catalogue import cache, recipes
 from pbpbench.data.catalogue.entries import Entry, catalogue, find_entry
@@ -24,10 +25,12 @@ def load_dataset(
     inputs: str | Iterable[str | int] | None = None,
     drop: str | Iterable[str | int] | None = None,
     decimal: str | None = None,
-    na: str | float | Iterable[str | float] | None = None,
+    na: str | float | Iterable[str | float] | Mapping[Any, Any] | None = None,
     sheet: str | int | None = None,
     skip_rows: int | None = None,
     dates: str | None = None,
+    categorical: str | Iterable[str | int] | None = None,
+    encoding: str | None = None,
 ) -> Dataset:
     """A set of the catalogue, a table in a file, or `openml:ID`.
 
@@ -36,9 +39,11 @@ def load_dataset(
     to classification for one of text. `offline` defaults to the variable PBPBENCH_OFFLINE.
 
     The other arguments settle doubts about a table. `inputs` are the only columns to use as inputs,
-    and `drop` those to leave out. `decimal` is "." or ",". `na` are values that mark a gap. `sheet`
-    is a workbook's sheet or a MATLAB variable. `skip_rows` is the number of rows to pass over at
-    the top. `dates` is "dmy" or "mdy".
+    and `drop` those to leave out. `decimal` is "." or ",". `dates` is "dmy" or "mdy". `na` are
+    values that mark a gap: in all columns, or in one, as "depth=0" or {"depth": 0}. `categorical`
+    are columns of categories or classes, however they are written. `sheet` is a workbook's sheet
+    or a MATLAB variable. `skip_rows` is the number of rows to pass over at the top. `encoding` is
+    that of a text file, such as "cp850".
 
     Raises DataError if the data cannot be had or read, and UsageError if the request is wrong.
     """
@@ -53,6 +58,8 @@ def load_dataset(
         na=na,
         sheet=sheet,
         skip_rows=skip_rows,
+        categorical=categorical,
+        encoding=encoding,
     )
     if isinstance(name_or_path, str) and name_or_path.lower().startswith("openml:"):
         from pbpbench.data.tables import load_openml

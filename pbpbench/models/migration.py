@@ -14,7 +14,31 @@ _SCALINGS = {
 _CALIBRATION_TERMS = {"doubt": "epistemic", "dissent": "between_kinds"}
 
 
-def from_format_1(model: dict[str, Any]) -> dict[str, Any]:
+def upgraded(model: dict[str, Any], version: int) -> dict[str, Any]:
+    """A model's description in the present format."""
+    for step in (_from_format_1, _from_format_2)[version - 1 :]:
+        model = step(model)
+    return model
+
+
+def _from_format_2(model: dict[str, Any]) -> dict[str, Any]:
+    """A table's spelling and marks for gaps were those of the file, and are now each column's."""
+    if model["class"] != "TableModel":
+        return model
+    schema = dict(model["schema"])
+    spelling = schema.pop("spelling")
+    by_kind = {"number": spelling["decimal"], "date": spelling["dates"], "category": None}
+    for part in "inputs", "targets":
+        schema[part] = [
+            field | {"spelling": by_kind[field["kind"]], "na": spelling["na"]}
+            for field in schema[part]
+        ]
+    schema["separator"] = spelling["separator"]
+    schema["is_transposed"] = spelling.get("is_transposed", False)
+    return model | {"schema": schema}
+
+
+def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
     """A model's description in format 2. It predicts the same means as before."""
     fitted = dict(model["fitted"])
     # Format 1 does not say which columns were constant, so all keep their effect.
@@ -29,7 +53,7 @@ def from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         fitted["calibration"] = pool | {"terms": terms | {"spread": 0.0}}
         fitted["blend"] = None
         fitted["members"] = {
-            kind: [{"lm": from_format_1(each["lm"])} if "lm" in each else each for each in members]
+            kind: [{"lm": _from_format_1(each["lm"])} if "lm" in each else each for each in members]
             for kind, members in fitted["members"].items()
         }
     return model | {"fitted": fitted}

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from pbpbench.atomic import atomic_file
 from pbpbench.models import Array
-from pbpbench.models.migration import from_format_1
+from pbpbench.models.migration import upgraded
+from pbpbench.models.soundness import digest, is_consistent
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 State = dict[str, Any]
 """Numbers, text, None and arrays, nested in lists, tuples and dicts."""
@@ -39,7 +41,12 @@ class Savable(Protocol):
 def save(model: Savable, path: str | os.PathLike[str]) -> None:
     """Write the model to exactly `path`, atomically."""
     arrays: dict[str, Any] = {}
-    header = {"format_version": FORMAT_VERSION, "model": _encode(describe(model), arrays)}
+    encoded = _encode(describe(model), arrays)
+    header = {
+        "format_version": FORMAT_VERSION,
+        "model": encoded,
+        "digest": digest(encoded, arrays),
+    }
     with atomic_file(Path(path)) as file:
         np.savez_compressed(file, header=np.array(json.dumps(header)), **arrays)
 
@@ -48,18 +55,34 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` wrote. Raises ValueError for a damaged or newer file."""
     with Path(path).open("rb") as file:
         try:
-            with np.load(file, allow_pickle=False) as arrays:
-                header = json.loads(arrays["header"].item())
+            with np.load(file, allow_pickle=False) as stored:
+                header = json.loads(stored["header"].item())
                 version = header["format_version"]
                 if version <= FORMAT_VERSION:
+                    arrays = {name: stored[name] for name in stored if name != "header"}
                     description = _decode(header["model"], arrays)
-                    return rebuild(from_format_1(description) if version == 1 else description)
+                    if not (
+                        header["digest"] == digest(header["model"], arrays)
+                        if version >= 3
+                        else is_consistent(description)
+                    ):
+                        raise ValueError("Its arrays are not those that were saved.")
+                    return rebuild(upgraded(description, version))
         except Exception as error:  # zipfile, zlib, NumPy and json each have their own kinds.
             raise ValueError(f"{path} is damaged, or is not a saved pbpbench model.") from error
     raise ValueError(
         f"{path} has format version {version}, and this pbpbench reads up to {FORMAT_VERSION}. "
         "Upgrade pbpbench to load it."
     )
+
+
+def is_saved_model(path: Path) -> bool:
+    """Whether `save` wrote the file, in any format. It need not be sound."""
+    try:
+        with path.open("rb") as file, NpzFile(file) as stored:
+            return {"format_version", "model"} <= json.loads(stored["header"].item()).keys()
+    except Exception:
+        return False
 
 
 def describe(model: Savable) -> State:

@@ -81,7 +81,7 @@ class Assessment:
 def choose_folds(y: Array, random: np.random.Generator) -> list[Array]:
     """The rows to hold out, fold by fold."""
     rows = random.permutation(len(y))
-    if y.dtype.kind == "U":
+    if y.dtype.kind != "f":
         # Dealt out class by class, so that each fold leaves some of every class to learn from.
         _, classes, counts = np.unique(y[rows], return_inverse=True, return_counts=True)
         order = np.argsort(classes, kind="stable")

@@ -1,8 +1,10 @@
 """The figure that is saved beside a model: four panels for each target, from held-out rows."""
 
 import io
+import struct
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 import matplotlib.style
 import numpy as np
@@ -37,8 +39,20 @@ def draw(assessments: Sequence[Assessment]) -> bytes:
             panels = _CLASS_PANELS if assessment.target.kind == "category" else _NUMBER_PANELS
             for ax, panel in zip(strip.subplots(1, 4), panels, strict=True):
                 panel(ax, assessment)
-        figure.savefig(image := io.BytesIO(), format="png", dpi=150)
+        figure.savefig(
+            image := io.BytesIO(), format="png", dpi=150, metadata={"Software": "pbpbench"}
+        )
     return image.getvalue()
+
+
+def is_figure(path: Path) -> bool:
+    """Whether `draw` made the file. Release 1.0 did not sign its figures, so their size tells."""
+    with path.open("rb") as file:
+        start = file.read(256)
+    if b"tEXtSoftware\0Matplotlib" in start[24:]:
+        width, height = struct.unpack(">II", start[16:24])
+        return width == 1725 and height % 450 == 0
+    return b"tEXtSoftware\0pbpbench" in start
 
 
 def _predicted_against_actual(ax: Axes, assessment: Assessment) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pbpbench.data.table_options import TableOptions
-from pbpbench.data.tables.formats.frames import frame_chunks
+from pbpbench.data.tables.formats.frames import frame_table
 from pbpbench.data.tables.schema.applying import apply_schema
 from pbpbench.data.tables.schema.fields import Schema
 from pbpbench.data.wording import counted
@@ -90,9 +90,8 @@ class TableModel:
             raise ValueError("The table has no rows, or no columns.")
         messages: list[str] = []
         try:
-            chunks = list(
-                apply_schema(self.schema, frame_chunks(frame, []), TableOptions(), messages)
-            )
+            whole = frame_table(frame, [])
+            chunks = list(apply_schema(self.schema, whole.in_chunks, TableOptions(), messages))
         except DataError as error:
             raise ValueError(f"The table cannot be predicted: {error}") from error
         remarks = [remark for chunk in chunks for remark in chunk.remarks]

@@ -15,6 +15,7 @@ from pbpbench.tabular.assessment import LEVEL, Assessment
 MOST_INPUTS = 12
 """The importances that are shown."""
 _FEW_ROWS = 30
+_FEW_VALUES = 10
 
 
 def describe_table(table: TrainingTable) -> str:
@@ -23,14 +24,15 @@ def describe_table(table: TrainingTable) -> str:
         [_printable(name), role, *((field.kind, _range(field), field.gaps) if field else ())]
         for name, role, field in table.roles
     ]
+    warnings = [*table.warnings, *_possible_classes(table)]
     return "\n".join(
         [
             f"Read {counted(len(table.inputs), 'row')}.",
             "",
             _grid(rows, ["column", "role", "kind", "range", "gaps"], n_left=4),
-            *([""] if table.notes or table.warnings else []),
+            *([""] if table.notes or warnings else []),
             *table.notes,
-            *(f"Warning: {warning}" for warning in table.warnings),
+            *(f"Warning: {warning}" for warning in warnings),
         ]
     )
 
@@ -61,6 +63,17 @@ def describe_assessment(assessment: Assessment) -> str:
     )
 
 
+def _possible_classes(table: TrainingTable) -> Iterator[str]:
+    for field, values in zip(table.schema.targets, table.targets.T, strict=True):
+        levels = np.unique(values := values[~np.isnan(values)])
+        is_few = 2 <= len(levels) <= min(_FEW_VALUES, len(values) / 3)
+        if field.kind == "number" and is_few and (len(levels) == 2 or np.all(levels % 1 == 0)):
+            yield (
+                f"{shown(field.name)} has just {len(levels)} values, which count as amounts. "
+                f"If they are classes, use --categorical {shown(field.name)}."
+            )
+
+
 def _doubts(assessment: Assessment) -> Iterator[str]:
     model, linear, constant = assessment.predictions
     target, n_rows = shown(assessment.target.name), len(assessment.actual)
@@ -79,8 +92,6 @@ def _doubts(assessment: Assessment) -> Iterator[str]:
             f"Only {hits.mean():.0%} of the held-out rows lay in their {LEVEL:.0%} intervals, "
             f"so the intervals of {target} are too narrow."
         )
-    if assessment.target.kind == "number" and len(np.unique(assessment.actual)) == 2:
-        yield f"{target} has just two values. To predict them as classes, write them as words."
     if n_rows < _FEW_ROWS:
         yield f"With only {n_rows} held-out rows, these scores are rough."
 

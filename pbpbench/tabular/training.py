@@ -11,9 +11,9 @@ import numpy as np
 from sklearn.base import clone
 from tqdm import tqdm
 
-from pbpbench.data.tables.schema.fields import Field, Schema
+from pbpbench.data.tables.cells import name_key
+from pbpbench.data.tables.schema.fields import Field, Schema, typed_classes
 from pbpbench.data.tables.schema.fitting import TrainingTable
-from pbpbench.data.tables.table import name_key
 from pbpbench.data.wording import shown
 from pbpbench.errors import DataError, PbpbenchError, UsageError
 from pbpbench.models import Array
@@ -89,7 +89,7 @@ def train(
 
 
 def _outcomes(field: Field, values: Array) -> Array:
-    """A target's numbers, or its classes' names."""
+    """A target's numbers, or its classes."""
     if field.kind != "category":
         return values
     if 2 * len(field.categories) > len(values):
@@ -97,7 +97,7 @@ def _outcomes(field: Field, values: Array) -> Array:
             f"The target {shown(field.name)} has {len(field.categories)} classes in {len(values)} "
             "rows, so too few recur to be learnt. Name another with --target."
         )
-    return np.array(field.categories)[values.astype(int)]
+    return typed_classes(field.categories)[values.astype(int)]
 
 
 def _check_schema(schema: Schema) -> None:

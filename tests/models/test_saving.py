@@ -69,8 +69,8 @@ def test_a_damaged_file_is_named(saved, damage):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    np.savez(saved, header=json.dumps({"format_version": 3}))
-    with pytest.raises(ValueError, match=r"version 3.*Upgrade"):
+    np.savez(saved, header=json.dumps({"format_version": 99}))
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
         load(saved)
 
 

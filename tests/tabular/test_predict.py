@@ -9,8 +9,7 @@ import pytest
 from scipy import stats
 
 from pbpbench import PBPRegressor, load
-from pbpbench.data.tables import formats, table
-from pbpbench.data.tables.formats import delimited, layout
+from pbpbench.data.tables import limits
 from pbpbench.tabular import predictions
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -176,11 +175,10 @@ def test_neither_input_is_overwritten(predict, fitted):
 def test_chunks_pass_the_readers_limits_and_change_nothing(predict, make_table, monkeypatch):
     text = make_table(25, seed=7).to_csv(index=False, sep=";", decimal=",")
     whole = predict(text)
-    monkeypatch.setattr(layout, "CHUNK_CELLS", 30)
+    monkeypatch.setattr(limits, "CHUNK_CELLS", 30)
     monkeypatch.setattr(predictions, "_BATCH_ROWS", 3)
-    monkeypatch.setattr(formats, "MAX_BYTES", 100)
-    for module in table, delimited:
-        monkeypatch.setattr(module, "MAX_CELLS", 50)
+    monkeypatch.setattr(limits, "MAX_BYTES", 100)
+    monkeypatch.setattr(limits, "MAX_CELLS", 50)
     chunked = predict(text)
     assert [row["cost"] for row in chunked] == [row["cost"] for row in whole]
     assert numbers(chunked) == pytest.approx(numbers(whole))

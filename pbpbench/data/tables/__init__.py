@@ -1,4 +1,4 @@
-"""Users' own tables. `formats` gets cells from a file, and `schema` gives them their meaning.
+"""Users' own tables: `formats` gives typed columns, `parsing` reads text, and `schema` encodes.
 
 Errors raised inside name a row or a column; the functions here put the table's name in front.
 """
@@ -8,16 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from pbpbench.data.catalogue.entries import catalogue
 from pbpbench.data.catalogue.from_openml import cached_arff
 from pbpbench.data.dataset import Dataset, Task
 from pbpbench.data.table_options import TableOptions
-from pbpbench.data.tables.formats import read_chunks, read_table
-from pbpbench.data.tables.numbers import is_number
+from pbpbench.data.tables.formats import open_table, read_table
 from pbpbench.data.tables.schema.applying import NewRows, apply_schema, expect
-from pbpbench.data.tables.schema.fields import Field, Schema
+from pbpbench.data.tables.schema.fields import Field, Schema, typed_classes
 from pbpbench.data.tables.schema.fitting import TrainingTable, fit_schema
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.errors import DataError, UsageError
@@ -35,10 +32,8 @@ def read_new_rows(
     path: Path, schema: Schema, options: TableOptions, messages: list[str]
 ) -> Iterator[NewRows]:
     """The table in a file, to predict, a chunk at a time. `messages` gains what was found."""
-    with _naming(str(path)):
-        yield from apply_schema(
-            schema, read_chunks(path, options, expect(schema)), options, messages
-        )
+    with _naming(str(path)), open_table(path, options, expect(schema)) as chunks:
+        yield from apply_schema(schema, chunks, options, messages)
 
 
 def load_table(path: Path, target: str | None, task: Task | None, options: TableOptions) -> Dataset:
@@ -80,9 +75,7 @@ def _as_dataset(name: str, table: TrainingTable, asked_for: str | None) -> Datas
         f"the target is {shown(target.name)}{chosen}"
     )
     if target.kind == "category":
-        classes = np.array(target.categories)
-        if all(map(is_number, target.categories)):
-            classes = classes.astype(np.int64)
+        classes = typed_classes(target.categories)
         task, y = "classification", classes[y.astype(int)]
         summary += f", with {len(classes)} classes"
     notes = (f"{summary}.", *table.notes, *_describe_encoding(schema.inputs), *table.warnings)

@@ -1,30 +1,26 @@
-"""A table whose cells are still text, and the limits on its size."""
+"""A table as its format gives it: named columns of typed cells."""
 
-import unicodedata
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from itertools import compress
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from pbpbench.data.tables.numbers import Floats, plain_numbers, read_numbers
-from pbpbench.data.wording import counted, listed, shown
-from pbpbench.errors import DataError, UsageError
+import numpy as np
+from numpy.typing import NDArray
 
-MAX_BYTES = 100_000_000
-MAX_CELLS = 10_000_000
-MAX_COLUMNS = 5_000
-MAX_CATEGORIES = 100
-MAX_UNPACKED_BYTES = 500_000_000
-"""For workbooks and Parquet files, which spend more bytes on a cell than text does."""
-MAX_BYTES_TO_PREDICT = 2_000_000_000
-CHUNK_CELLS = 250_000
+from pbpbench.data.tables.cells import cell_text, name_key, tidy
+from pbpbench.data.tables.limits import chunk_rows
+from pbpbench.data.wording import listed, shown
+from pbpbench.errors import UsageError
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 
 class Row(NamedTuple):
     number: int
     """As an editor or a spreadsheet shows it."""
-    cells: list[str]
+    cells: list[Any]
     is_comment: bool = False
     """The line began with a comment mark, which its cells no longer have."""
     is_quoted: bool = False
@@ -36,63 +32,66 @@ class Column:
     name: str
     position: int
     """In the file, from 1."""
-    cells: list[str]
-    nominal: bool = False
-    """Declared as categories by the file, as ARFF and Parquet can do."""
+    cells: NDArray[Any]
+    """Numbers, booleans or datetime64[us]; or objects of any type, with "" for an empty cell."""
+    is_declared: bool = False
+    """The file says that these are categories, as ARFF and Parquet can."""
     matrix: str = ""
     """The MATLAB matrix that the column belongs to, by whose name it can also be chosen."""
 
     def __str__(self) -> str:
         return f"column {self.position} ({shown(self.name)})"
 
-    @cached_property
-    def plain(self) -> Floats | None:
-        return plain_numbers(self.cells)
+    def texts(self, rows: Any = slice(None)) -> list[str]:
+        cells = self.cells[rows]
+        values = cells if cells.dtype == np.float32 else cells.tolist()  # 0.1 is not 0.100000001.
+        return list(map(cell_text, values))
 
-    def numbers(self, mark: str) -> Floats:
-        """The cells' values under a decimal mark, with NaN for all that are no numbers."""
-        if mark == "." and self.plain is not None:
-            return self.plain
-        return read_numbers(self.cells, mark)
+    @property
+    def is_empty(self) -> bool:
+        is_filled = self.cells != "" if self.cells.dtype == object else ~np.isnan(self.cells)
+        return not is_filled.any()
 
 
 @dataclass
 class Table:
     columns: list[Column]
-    row_numbers: list[int]
+    row_numbers: NDArray[np.int64]
     notes: list[str] = field(default_factory=list)
     """What reading found and did. The chunks of one file share this list."""
     warnings: list[str] = field(default_factory=list)
     """What was kept, but looks like a mistake."""
     separator: str = ""
-    """Between the cells of a text file."""
+    """Between the cells of a text file, if it has more than one column."""
     has_names: bool = True
     """False if the reader named the columns by their positions."""
     is_transposed: bool = False
     """True for a MATLAB file with an observation in each column."""
 
-    def leave_out(self, columns: Sequence[Column], why: str) -> None:
+    def in_chunks(self) -> Iterator["Table"]:
+        step = chunk_rows(len(self.columns))
+        for rows in (slice(start, start + step) for start in range(0, len(self.row_numbers), step)):
+            columns = [replace(column, cells=column.cells[rows]) for column in self.columns]
+            yield replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+
+    def note_left_out(self, columns: Sequence[Column], why: str) -> None:
         if columns:
             self.notes.append(f"Left out {listed(map(str, columns))}, {why}.")
-            unwanted = set(columns)
-            self.columns = [column for column in self.columns if column not in unwanted]
 
-    def keep_rows(self, keep: Sequence[bool]) -> None:
-        self.row_numbers = list(compress(self.row_numbers, keep))
+    def place(self, column: Column, row: int) -> str:
+        return f"row {self.row_numbers[row]}, {column}"
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[Column]]:
+        found: dict[str, list[Column]] = {}
         for column in self.columns:
-            column.cells = list(compress(column.cells, keep))
-            vars(column).pop("plain", None)
-
-    def place(self, column: Column, cell: str) -> str:
-        """Where a cell first occurs, for a message."""
-        return f"row {self.row_numbers[column.cells.index(cell)]}, {column}"
+            found.setdefault(name_key(column.name), []).append(column)
+        return found
 
     def named(self, name: str) -> list[Column]:
         """The columns spelt just so, or else those that differ only in case or spacing."""
-        key = name_key(name)
-        return [column for column in self.columns if column.name == name] or [
-            column for column in self.columns if name_key(column.name) == key
-        ]
+        alike = self._by_key.get(name_key(name), [])
+        return [column for column in alike if column.name == name] or alike
 
     def choose(self, name: str) -> list[Column]:
         """What the user means by a name or a number: one column, or all those of a matrix."""
@@ -116,13 +115,34 @@ class Table:
                 if not (columns := self.choose(name)) and name_key(name) not in may_lack:
                     raise UsageError(
                         f"there is no column {shown(name)}. Give one of {self.listing()}, or a "
-                        "column's number from 1. If those are not the names, use --skip-rows."
+                        "column's number from 1. If those are not the names, use --skip-rows; "
+                        "if they are garbled, --encoding."
                     )
                 chosen += columns
         return list(dict.fromkeys(chosen))
 
+    def gap_marks(
+        self, na: Iterable[str], may_lack: Collection[str] = ()
+    ) -> dict[Column, tuple[str, ...]]:
+        """Each column's values of --na, which are VALUE for all columns, or COLUMN=VALUE."""
+        marks: dict[Column, tuple[str, ...]] = dict.fromkeys(self.columns, ())
+        for text in na:
+            splits = [(text[:at], text[at + 1 :]) for at, c in enumerate(text) if at and c == "="]
+            # A name may hold an equals sign too, and so may a value such as <=5.
+            splits = [s for s in splits if self.named(s[0])] or [
+                s for s in splits if any(map(str.isalnum, s[0]))
+            ]
+            name, value = splits[0] if splits else ("", text)
+            for column in self.choose_all([name], may_lack) if name else self.columns:
+                marks[column] += (value.strip(),)
+        return marks
+
     def listing(self) -> str:
         return listed((shown(column.name) for column in self.columns if column.name), most=40)
+
+
+Chunks = Callable[[], Iterator[Table]]
+"""Each call goes through a file from its start, as tables of consecutive rows."""
 
 
 @dataclass(frozen=True)
@@ -138,31 +158,9 @@ class Expected:
     is_transposed: bool = False
     """How a MATLAB matrix to predict lies, if it fits either way."""
 
+    @cached_property
+    def _keys(self) -> set[str]:
+        return set(map(name_key, self.names))
 
-def check_size(n_rows: int, n_columns: int, what: str = "it has", option: str = "") -> None:
-    """Refuse a table beyond the limits, naming the option that makes it smaller, if one does."""
-    advice = f" {option} leaves columns out." if option else ""
-    if n_columns > MAX_COLUMNS:
-        raise DataError(f"{what} {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}.{advice}")
-    if n_rows * n_columns > MAX_CELLS:
-        raise DataError(
-            f"{what} {n_rows:,} rows of {counted(n_columns, 'column')}; "
-            f"the limit is {MAX_CELLS:,} cells.{advice}"
-        )
-
-
-def tidy(text: str) -> str:
-    """One spelling for accents and for white space."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-@lru_cache(maxsize=4 * MAX_COLUMNS)
-def name_key(name: str) -> str:
-    """Equal for two spellings of one name. A # before a header may or may not be part of it."""
-    key = unicodedata.normalize("NFKC", tidy(name)).casefold()
-    return key.lstrip("# ") or key
-
-
-def count_names(cells: Iterable[str], names: Iterable[str]) -> int:
-    """How many of the names are among the cells."""
-    return len(set(map(name_key, names)).intersection(map(name_key, cells)))
+    def count_names(self, cells: Iterable[str]) -> int:
+        return len(self._keys.intersection(map(name_key, cells))) if self.names else 0

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pbpbench.data import load_dataset
-from pbpbench.data.tables.dates import read_dates
+from pbpbench.data.tables.parsing.dates import read_dates
 from pbpbench.errors import DataError, UsageError
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -58,7 +58,7 @@ def test_samples_have_the_right_shape(name, rows, inputs, target):
     [
         ("row-counter.csv", "'No' looks like a row counter.*--drop 'No'"),
         ("copy-of-target.csv", "'y_copy' is a copy of the target.*--drop 'y_copy'"),
-        ("sentinel.csv", r"-200 \(2 rows\).*--na=-200"),
+        ("sentinel.csv", r"-200 \(2 rows\).*--na y=-200"),
         ("names.csv", r"Left out column 3 \('name'\)"),
         ("stray-line.arff", "Skipped row 2"),
         ("summary-rows.csv", r"row 14 \('Mean'\), row 15 \('SD'\)"),
@@ -120,7 +120,7 @@ def test_three_decimals_alone_are_decimals(read):
         ",,37",
         "Gesamt,,37",
         "1.25,Min,1.5\n9.5,Max,8.75\n4.4,Mean,4.6\n2.75,Écart,3.10",
-        "99,Total,99",
+        "35,Total,99",
     ],
 )
 def test_summary_rows_are_left_out(end, read):
@@ -133,7 +133,7 @@ def test_a_possible_summary_is_kept_and_named(read):
     assert says(read(table(a=A, y=Y) + "35,37\n"), "may sum up others: row 10")
     subtotal = table(a=A, kind=[*"ppp", "Subtotal", *"qqqq"], y=Y)
     assert says(read(subtotal), r"may sum up others: row 5 \('Subtotal'\)")
-    for end in "35,Gesamt,1.5\n", "9,Mean,9\n1,p,2\n":
+    for end in "99,Total,99\n", "35,Gesamt,1.5\n", "9,Mean,9\n1,p,2\n":
         assert says(read(table(a=A, kind="pqpqpqpq", y=Y) + end), "may sum up others: row 10")
     leading = table(a=[35, *A], y=[37, *Y])
     assert says(read(leading), "may sum up others: row 2")
@@ -153,7 +153,7 @@ def test_marks_for_gaps(read):
         dataset = sample("sentinel.csv", na=na)
         assert (len(dataset.y), dataset.y.mean()) == (8, 4.5)
     assert np.isnan(read(table(a=["Unknown", *A[1:]], y=Y), na="unknown").X[0, 0])
-    assert says(read(table(a=[9999, *A[1:]], y=Y)), "--na=9999")
+    assert says(read(table(a=[9999, *A[1:]], y=Y)), "--na a=9999")
 
 
 def test_ids_are_left_out_of_a_small_table_too(read):
@@ -202,7 +202,7 @@ def test_dates_are_one_input_however_spelt(form, read):
 )
 def test_any_moment_reads_back(moment, form):
     seconds = (moment.replace(microsecond=0) - datetime(1970, 1, 1)).total_seconds()
-    (days,) = read_dates([moment.strftime(form)], "dmy").values()
+    (days,) = read_dates(np.array([moment.strftime(form)], object), ["dmy"])["dmy"]
     assert days * 86400 == pytest.approx(seconds, abs=1e-3)
 
 

@@ -11,8 +11,7 @@ import pytest
 from scipy.io import savemat
 
 from pbpbench.data import load_dataset
-from pbpbench.data.tables import table
-from pbpbench.data.tables.formats import delimited, layout, matlab
+from pbpbench.data.tables import limits
 from pbpbench.errors import DataError, UsageError
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -108,15 +107,14 @@ def test_matlab_words_and_faults(read, monkeypatch):
     ]:
         with pytest.raises(DataError, match=cause):
             read(content)
-    monkeypatch.setattr(matlab, "MAX_CELLS", 30)
+    monkeypatch.setattr(limits, "MAX_CELLS", 30)
     with pytest.raises(DataError, match="36 cells"):
         read(mat(X=X, y=Y))
 
 
 def test_empty_rows_do_not_count_toward_the_limit(read, monkeypatch):
-    for module in table, delimited:
-        monkeypatch.setattr(module, "MAX_CELLS", 100)
-    monkeypatch.setattr(layout, "CHUNK_CELLS", 8)
+    monkeypatch.setattr(limits, "MAX_CELLS", 100)
+    monkeypatch.setattr(limits, "CHUNK_CELLS", 8)
     text = pd.DataFrame({"a": X[:, 0], "y": Y}).to_csv(index=False)
     assert read(text + ",\n" * 1000).y.tolist() == Y.tolist()
     with pytest.raises(DataError, match="limit is 100 cells"):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from pbpbench.data import load_dataset
-from pbpbench.data.tables import formats, table
+from pbpbench.data.tables import limits
 from pbpbench.errors import DataError, UsageError
 
 HEADER = "length,kind,Größe\n"
@@ -204,10 +204,10 @@ def test_a_fault_is_named(content, cause, read):
 
 
 def test_limits_on_size(read, monkeypatch):
-    monkeypatch.setattr(formats, "MAX_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     with pytest.raises(DataError, match="over the limit"):
         read(gzip.compress(CLEAN.encode() * 100))
-    monkeypatch.setattr(table, "MAX_CELLS", 22)
+    monkeypatch.setattr(limits, "MAX_CELLS", 22)
     with pytest.raises(DataError, match="with its text encoded"):
         read(CLEAN)
     with pytest.raises(DataError, match="limit is 22 cells"):

@@ -1,67 +1,98 @@
 """ARFF files, the format of Weka and OpenML."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import Any
 
 import arff
+import numpy as np
+import pandas as pd
 
-from pbpbench.data.tables.formats.frames import cell_text
-from pbpbench.data.tables.table import CHUNK_CELLS, Column, Expected, Table, check_size, tidy
+from pbpbench.data.tables.cells import tidy
+from pbpbench.data.tables.formats.frames import typed_cells
+from pbpbench.data.tables.formats.text import Lines
+from pbpbench.data.tables.limits import check_size, chunk_rows
+from pbpbench.data.tables.table import Column, Expected, Table
 from pbpbench.data.wording import shown
 from pbpbench.errors import DataError
 
-_RELATION = re.compile(r"(?im)^[ \t]*+@relation\s")
-_ATTRIBUTE = re.compile(r"(?im)^[ \t]*+@attribute\s")
-_NUMERIC = re.compile(
-    r"""(?im)^([ \t]*@attribute)\s+('.*?'|".*?"|\S+)\s+(?:numeric|real|integer|date)\b.*"""
-)
-_LONGEST_PREFACE = 1_000_000
+_Line = tuple[int, str]
+
+_RELATION = re.compile(r"(?i)\s*@relation(?:\s|$)")
+_ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+('.*?'|".*?"|\S+)\s*(.*)""")
+_DATE_PARTS = {"yyyy": "%Y", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
 
 
-def is_arff(text: str) -> bool:
-    relation = _RELATION.search(text, endpos=_LONGEST_PREFACE)
-    return bool(relation and _ATTRIBUTE.search(text, relation.end()))
+def is_arff(head: list[_Line]) -> bool:
+    lines = (line for _, line in head)
+    return any(map(_RELATION.match, lines)) and any(map(_ATTRIBUTE.match, lines))
 
 
-def read_arff(text: str, expected: Expected, notes: list[str]) -> Iterator[Table]:
-    # Read as strings, a stray word is reported with its column, and `integer` cuts nothing off.
-    text = _NUMERIC.sub(r"\1 \2 string", text)
-    text = re.sub(r"(?im)^[ \t]*(@attribute|@relation)\t", r"\1 ", text)
-    lines = [line.strip() for line in text.split("\n")]
-    del text
-    for index, line in enumerate(lines):
-        if _RELATION.match(line + " "):
-            break
-        if line and line[0] != "%":
-            notes.append(f"Skipped row {index + 1}, {shown(line)}, above the ARFF header.")
-            lines[index] = ""
-    start = next((n for n, line in enumerate(lines, 1) if line.lower().startswith("@data")), None)
-    if start is None:
-        raise DataError("the ARFF file has no @data line.")
-    numbers = [n for n, line in enumerate(lines[start:], start + 1) if line and line[0] != "%"]
-    if not numbers:
+def read_arff(file: Lines, expected: Expected, notes: list[str]) -> Iterator[Table]:
+    n_above, attributes = _read_header(_statements(file), notes)
+    if not expected.to_predict:
+        file.check_length(len(attributes), n_above)
+    rows, chunk = ((n, line) for n, line in _statements(file) if n > n_above), None
+    for chunk in iter(lambda: list(islice(rows, chunk_rows(len(attributes)))), []):
+        try:
+            columns = _columns(attributes, chunk, numbers_as="real")
+        except DataError:  # As text, a stray word is named with its column, or is a mark for gaps.
+            columns = _columns(attributes, chunk, numbers_as="string")
+        yield Table(columns, np.array([number for number, _ in chunk]), notes)
+    if chunk is None:
         raise DataError("it has no rows of data.")
-    width = max(1, sum(bool(_ATTRIBUTE.match(line)) for line in lines[:start]))
-    check_size(0 if expected.to_predict else len(numbers), width)
-    step = CHUNK_CELLS // width
-    for first in range(0, len(numbers), step):
-        chunk = numbers[first : first + step]
-        yield Table(_columns(lines, [*range(1, start + 1), *chunk]), chunk, notes)
 
 
-def _columns(lines: list[str], numbers: list[int]) -> list[Column]:
-    """The columns of the ARFF file that the lines of these numbers make."""
+def _statements(file: Lines) -> Iterator[_Line]:
+    return ((number, text) for number, line in file if (text := line.strip())[:1] not in "%")
+
+
+def _read_header(
+    lines: Iterable[_Line], notes: list[str]
+) -> tuple[int, list[tuple[int, str, str]]]:
+    """The number of the @data line, and each attribute's line, name and type."""
+    attributes: list[tuple[int, str, str]] = []
+    for number, line in lines:
+        if line.lower().startswith("@data"):
+            return number, attributes
+        if match := _ATTRIBUTE.match(line):
+            attributes.append((number, match[1], match[2]))
+            check_size(0, len(attributes), "it has at least")
+        elif not line.startswith("@"):
+            notes.append(f"Skipped row {number}, {shown(line)}, in the ARFF header.")
+    raise DataError("the ARFF file has no @data line.")
+
+
+def _columns(
+    attributes: list[tuple[int, str, str]], rows: list[_Line], numbers_as: str
+) -> list[Column]:
+    lines = [(0, "@relation table")]
+    for number, name, kind in attributes:
+        kind = re.sub(r"(?i)^(?:numeric|real|integer)\b.*", numbers_as, kind)  # Cuts nothing off.
+        lines.append((number, f"@attribute {name} {re.sub(r'(?i)^date.*', 'string', kind)}"))
+    lines += [(0, "@data"), *rows]
     try:
-        parsed = arff.load([lines[number - 1] for number in numbers])
+        parsed = arff.load([line for _, line in lines])
     except (arff.ArffException, ValueError) as error:
-        kind, line = type(error).__name__, getattr(error, "line", -1)
-        if line < 1:
-            raise DataError(f"it is not valid ARFF ({kind}).") from error
-        number = numbers[line - 1]
-        raise DataError(
-            f"row {number} is not valid ARFF ({kind}): {shown(lines[number - 1])}."
-        ) from error
+        cause, at = type(error).__name__, getattr(error, "line", -1)
+        if at < 1:
+            raise DataError(f"it is not valid ARFF ({cause}).") from error
+        number, line = lines[at - 1]
+        raise DataError(f"row {number} is not valid ARFF ({cause}): {shown(line)}.") from error
+    grid = np.array(parsed["data"], dtype=object)
     return [
-        Column(tidy(name), at + 1, [cell_text(row[at]) for row in parsed["data"]], kind != "STRING")
+        Column(tidy(name), at + 1, _cells(grid[:, at], kind, attributes[at][2]), type(kind) is list)
         for at, (name, kind) in enumerate(parsed["attributes"])
     ]
+
+
+def _cells(values: Any, kind: str | list[str], declared: str) -> Any:
+    if kind == "REAL" or (len(kind) <= 2 and set(kind) <= {"-1", "0", "1", "2"}):
+        return values.astype(float)
+    if date := re.fullmatch(r"""(?i)date\s+["']?(.*dd.*?)["']?""", declared):
+        form = re.sub("|".join(_DATE_PARTS), lambda part: _DATE_PARTS[part[0]], date[1])
+        with suppress(ValueError):  # Other patterns are left to the reader of text.
+            values = pd.to_datetime(values, format=form.replace("'", "")).astype(object)
+    return typed_cells(values)

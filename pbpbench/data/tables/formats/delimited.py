@@ -1,111 +1,118 @@
-"""Splitting text into cells, by the separator that makes most sense of it."""
+"""Splitting text into cells, by the separator that makes a table of it."""
 
 import csv
 import re
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 from statistics import mode
 
-from pbpbench.data.tables.numbers import is_number
-from pbpbench.data.tables.table import MAX_CELLS, Expected, Row, check_size, count_names
+from pbpbench.data.tables.cells import is_number
+from pbpbench.data.tables.formats.header import is_sample_full, reach
+from pbpbench.data.tables.formats.layout import find_table
+from pbpbench.data.tables.formats.text import Lines
+from pbpbench.data.tables.parsing.dates import looks_like_date
+from pbpbench.data.tables.table import Expected, Row, Table
 from pbpbench.errors import DataError
 
 _SEPARATORS = "\t;|, "
 """In order of preference: a comma or a space is likelier than the others to be part of a cell."""
 
-_SAMPLE_ROWS = 200
-_SAMPLE_CHARACTERS = 300_000
-
-_LINE = re.compile(r".*\n|.+")
-_FILLED_LINE = re.compile(r'(?m)^[ \t,;|"]*+.')
 _RULE = re.compile(r"(?=[-=#*_+|:\s]+$).*?[-=#*_]{3}")
 # The mark in "# of rooms" means "number", and so does one that other names have too.
 _COMMENT_MARK = re.compile(r"(?i)#[ \t]*$|# (?!of\s|.*[,;|\t]\s*# )")
+_LONE_DIGITS = re.compile(r"(?<![^\s,;|\"])[-+−.]*\d[\d.]*(?:[eE][-+]?\d+)?(?![^\s,;|\"])")
 
 
-def split_rows(text: str, expected: Expected) -> tuple[Iterator[Row], str]:
-    """The text's rows, split as they are asked for, and their separator."""
-    if declared := re.match(r'(?i)(\n*)"?sep=(.)"?\n', text):
-        separator, text = declared[2], declared[1] + text[declared.end() - 1 :]
+def read_delimited(lines: Lines, expected: Expected, notes: list[str]) -> Iterator[Table]:
+    if declared := lines.head and re.fullmatch(r'(?i)"?sep=(.)"?', lines.head[0][1]):
+        separator, n_above = declared[1], lines.head[0][0]
     else:
         # csv.Sniffer is thrown by titles and by decimal commas.
-        separator = max(_SEPARATORS, key=lambda candidate: _merit(text, candidate, expected))
+        separator = max(_SEPARATORS, key=lambda each: _merit(lines, each, expected))
+        n_above = 0
     if not expected.to_predict:
-        _check_extent(text, mode([len(cells) for cells in _sample(text, separator)] or [0]))
-    return _rows(text, separator), separator
+        lines.check_length(mode([len(row.cells) for row in _sample(lines, separator)] or [1]))
+    rows = dropwhile(lambda row: row.number <= n_above, _rows(lines, separator))
+    return find_table(rows, expected, notes, separator)
 
 
-def _check_extent(text: str, width: int) -> None:
-    """Refuse a long file before splitting it. Spreadsheets pad with empty rows, which are free."""
-    check_size(0, width)
-    if text.count("\n") * width > MAX_CELLS:
-        filled = islice(_FILLED_LINE.finditer(text), MAX_CELLS // width + 1)
-        check_size(sum(1 for _ in filled), width, "it has at least")
+def _merit(lines: Lines, separator: str, expected: Expected) -> tuple[int, ...]:
+    """What speaks for a separator, from the weightiest. How many numbers it yields does not.
+
+    It shows a model's inputs; it splits the header as it does the data; it leaves no numbers joined
+    in a cell; and it gives rows of one length.
+    """
+    if not (rows := _sample(lines, separator)):
+        return ()
+    found = max(expected.count_names(row.cells) for row in rows) if expected.to_predict else 0
+    width = mode(len(row.cells) for row in reversed(rows))
+    if width < 2 and not found and 1 not in expected.widths:
+        return (0,)
+    data = [row for row in rows if _LONE_DIGITS.search(" ".join(row.cells))] or rows[1:] or rows
+    first = next((row for row in data if len(row.cells) == width), data[0])
+    above = rows[max(rows.index(first) - 1, 0)]
+    is_headed = above != first and reach(above) <= len(first.cells)
+    is_headed &= len(above.cells) >= max(reach(first), min(width, 2))
+    is_split = 2 * sum(any(map(_joins_numbers, row.cells)) for row in data) <= len(data)
+    if separator == " " and not is_split:
+        return (found,)
+    is_even = all(len(row.cells) == width for row in data if row.number >= first.number)
+    return found, is_headed, is_split, is_even
 
 
-def _merit(text: str, separator: str, expected: Expected) -> tuple[int, int, float]:
-    """How many of a model's inputs are found, digits end up in numbers, and rows are as long."""
+def _joins_numbers(cell: str) -> bool:
+    if is_number(cell) or looks_like_date(cell):
+        return False
+    words, parts = cell.split(), map(str.strip, re.split(r"[\t;|,]", cell))
+    return 2 * sum(map(is_number, words)) > len(words) or any(map(is_number, parts))
+
+
+def _sample(lines: Lines, separator: str) -> list[Row]:
+    """The first rows. Comments count only if there is nothing else, or as the header."""
+    rows: list[Row] = []
     try:
-        rows = _sample(text, separator)
+        for row in _rows(lines.head, separator, strict=False):
+            if rows and rows[-1].is_comment:
+                rows.pop()
+            rows += [row] if any(row.cells) else []
+            if is_sample_full(len(rows), row):
+                break
     except DataError:
-        return 0, -1, 0.0
-    if not rows:
-        return 0, -1, 0.0
-    found = max(count_names(row, expected.names) for row in rows) if expected.to_predict else 0
-    widths = list(map(len, rows))
-    if (width := mode(reversed(widths))) < 2:
-        # Where the header is the one input's name alone, a comma below it is a decimal mark.
-        is_the_input = found == len(expected.names) == 1 and min(widths) == 1
-        return found, _digits(rows) if is_the_input else -1, float(is_the_input)
-    if separator == " ":
-        cells = (cell for row in rows for cell in row)
-        unsplit = sum(not is_number(cell) and any(mark in cell for mark in ",;|") for cell in cells)
-        if unsplit > len(rows) / 2:
-            return found, -1, 0.0
-    return found, _digits(rows), widths.count(width) / len(widths)
+        return []
+    return rows
 
 
-def _digits(rows: list[list[str]]) -> int:
-    return sum(sum(map(str.isdigit, cell)) for row in rows for cell in row if is_number(cell))
+def _rows(lines: Iterable[tuple[int, str]], separator: str, strict: bool = True) -> Iterator[Row]:
+    start: tuple[int, bool, bool] | None = None  # Of the row that the reader is in.
+    number = 0
 
-
-def _sample(text: str, separator: str) -> list[list[str]]:
-    start = first.start() if (first := _FILLED_LINE.search(text)) else 0
-    rows = _rows(text[start : start + _SAMPLE_CHARACTERS], separator, strict=False)
-    return list(islice((row.cells for row in rows if any(row.cells)), _SAMPLE_ROWS))
-
-
-def _rows(text: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
-    number, is_comment, is_quoted = 1, False, False
-
-    def lines() -> Iterator[str]:
-        nonlocal is_comment, is_quoted
-        # io.StringIO would copy the text at four bytes a character.
-        for line_number, match in enumerate(_LINE.finditer(text), 1):
-            line = match[0]
-            if line_number == number:  # Other lines continue a quoted cell.
+    def prepared() -> Iterator[str]:
+        nonlocal start, number
+        for number, line in lines:
+            if start is None:  # Other lines continue a quoted cell.
                 # MATLAB's comments, in the files of numbers that its `load` reads.
-                is_comment = separator == " " and line.startswith(("% ", "%\n"))
+                is_comment = separator == " " and line[:2] in ("% ", "%")
                 is_comment |= bool(_COMMENT_MARK.match(line))
-                is_quoted = line[0] == '"'
+                start = number, is_comment, line[:1] == '"'
                 if _RULE.match(line):
-                    line = "\n"
+                    line = ""
                 elif is_comment:
                     line = line[1:].lstrip(" ")
                     if line.count('"') % 2:  # Prose need not close its quotation marks.
                         line = line.replace('"', "")
-            yield line.replace("\t", " ").strip(" \n") + "\n" if separator == " " else line
+            yield (line.replace("\t", " ").strip(" ") if separator == " " else line) + "\n"
 
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
     try:
-        for cells in reader:
+        for cells in csv.reader(prepared(), delimiter=separator, skipinitialspace=True):
+            assert start
             cells = list(map(str.strip, cells))
-            if strict and reader.line_num > number and _swallows_rows(cells, separator):
+            if strict and number > start[0] and _swallows_rows(cells, separator):
                 raise csv.Error("a quoted cell runs on over other rows")
-            yield Row(number, cells, is_comment, is_quoted)
-            number = reader.line_num + 1
+            yield Row(start[0], cells, start[1], start[2])
+            start = None
     except csv.Error as error:
-        raise DataError(f"row {number}: {error}. Is a quotation mark left open?") from error
+        row = start[0] if start else number
+        raise DataError(f"row {row}: {error}. Is a quotation mark left open?") from error
 
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:

@@ -2,18 +2,32 @@
 
 from collections import Counter
 from itertools import compress, pairwise, zip_longest
-from math import isnan
 from statistics import mode
+from typing import NamedTuple
 
-from pbpbench.data.tables.numbers import is_missing, is_number, is_word, read_number
-from pbpbench.data.tables.table import Expected, Row, count_names
+from pbpbench.data.tables.cells import is_missing, is_number, is_word, name_key
+from pbpbench.data.tables.parsing.numbers import rough_value
+from pbpbench.data.tables.table import Expected, Row
 from pbpbench.data.wording import counted
 from pbpbench.errors import DataError
 
 
+class Evidence(NamedTuple):
+    """A row's numbers and words in numeric columns, and whether one of its other cells recurs."""
+
+    numbers: list[str]
+    words: list[str]
+    recurs: bool
+
+
+def is_sample_full(n_rows: int, last: Row) -> bool:
+    """Whether so many rows show what is usual. A wide table shows it sooner."""
+    return n_rows >= 200 or (n_rows >= 20 and n_rows * len(last.cells) > 20_000)
+
+
 def reach(row: Row) -> int:
     """The row's length without its trailing empty cells."""
-    return next((n for n in range(len(row.cells), 0, -1) if row.cells[n - 1]), 0)
+    return next((n for n in range(len(row.cells), 0, -1) if row.cells[n - 1] != ""), 0)
 
 
 class Sample:
@@ -71,8 +85,7 @@ class Sample:
     def _header_by_names(self) -> tuple[Row, int] | None:
         """The row with most of a model's inputs. Of two alike, one is a title or a comment."""
         scores = [
-            (count_names(row.cells, self.expected.names), self._spans_table(row))
-            for row in self.rows
+            (self.expected.count_names(row.cells), self._spans_table(row)) for row in self.rows
         ]
         index = scores.index(max(scores))
         return (self.rows[index], index + 1) if scores[index][0] else None
@@ -125,7 +138,7 @@ class Sample:
             return False
         if self._has_target(row):
             return True
-        numbers, words, recurs = self._evidence(row)
+        numbers, words, recurs = self.evidence(row)
         if numbers:
             # pandas names columns 0, 1, 2 where it was given no names.
             counts_up = numbers == [str(n) for n in range(len(numbers))]
@@ -140,13 +153,13 @@ class Sample:
 
         They rise in even steps, and are unlike the numbers below them.
         """
-        own = {at: _value(cell) for at, cell in enumerate(row.cells) if is_number(cell)}
+        own = {at: rough_value(cell) for at, cell in enumerate(row.cells) if is_number(cell)}
         steps = {round(high - low, 6) for low, high in pairwise(own.values())}
         if len(steps) != 1 or min(steps) <= 0:
             return False
         below = [other.cells for other in self.rows if other.number > row.number]
         columns = {
-            at: [_value(cells[at]) for cells in below if cells[at:] and is_number(cells[at])]
+            at: [rough_value(cells[at]) for cells in below if cells[at:] and is_number(cells[at])]
             for at in own
         }
         if min(map(len, columns.values())) < 3:
@@ -162,29 +175,22 @@ class Sample:
         """Words that do not fill the table's width, in a place where data would have none."""
         if self._spans_table(row) or not is_word(next(filter(None, row.cells))):
             return False
-        numbers, words, recurs = self._evidence(row)
+        numbers, words, recurs = self.evidence(row)
         return bool(words) or not (numbers or recurs)
 
-    def _evidence(self, row: Row) -> tuple[list[str], list[str], bool]:
-        """The row's numbers and words in numeric columns, and whether another cell recurs."""
+    def evidence(self, row: Row) -> Evidence:
         amounts = list(compress(row.cells, self.numeric))
         cells = zip(row.cells, self.values, self.numeric, strict=False)
         recurs = any(seen[cell] > 1 for cell, seen, numeric in cells if not numeric)
-        return list(filter(is_number, amounts)), list(filter(is_word, amounts)), recurs
+        return Evidence(list(filter(is_number, amounts)), list(filter(is_word, amounts)), recurs)
 
     def _has_target(self, row: Row) -> bool:
         names = (n for n in self.expected.names if not (n.isdecimal() and int(n) <= self.length))
-        return count_names(row.cells, names) > 0
+        return not set(map(name_key, names)).isdisjoint(map(name_key, row.cells))
 
     def _spans_table(self, row: Row) -> bool:
         fits = len(row.cells) >= self.reach and reach(row) <= self.length
         return fits and 2 * sum(map(bool, row.cells)) > self.n_used
-
-
-def _value(cell: str) -> float:
-    """A number's size, near enough while the file's decimal mark is still unknown."""
-    value = read_number(cell, ".")
-    return read_number(cell, ",") if isnan(value) else value
 
 
 def _is_year(value: float) -> bool:

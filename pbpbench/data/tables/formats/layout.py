@@ -2,15 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, compress, islice, zip_longest
+from itertools import chain, compress, islice
 
-from pbpbench.data.tables.formats.header import Sample, reach
-from pbpbench.data.tables.numbers import is_number, is_word
-from pbpbench.data.tables.table import CHUNK_CELLS, Column, Expected, Row, Table, check_size, tidy
+import numpy as np
+
+from pbpbench.data.tables.cells import cell_text, is_number, is_word, tidy
+from pbpbench.data.tables.formats.header import Sample, is_sample_full, reach
+from pbpbench.data.tables.limits import check_size, chunk_rows
+from pbpbench.data.tables.table import Column, Expected, Row, Table
 from pbpbench.data.wording import counted, shown
 from pbpbench.errors import DataError
 
-_SAMPLE_ROWS = 200
+_MOST_FOOTNOTES = 1_000
+_LABEL = re.compile(r"[^\W\d]+:(?: |$)")
+"""As in "Source: ..."."""
 
 ONE_COLUMN = (
     "it needs a target and at least one input, but only one column was found. Cells can be "
@@ -22,9 +27,12 @@ def find_table(
     rows: Iterable[Row], expected: Expected, notes: list[str], separator: str = ""
 ) -> Iterator[Table]:
     """The columns under the header, or from the first row of data where there is none."""
-    rows = (row for row in rows if expected.to_predict or any(row.cells))
-    top = _first_rows(rows)
-    filled = [row for row in top if any(row.cells)]
+    rows, top, n_plain = _without_padding(rows, expected.to_predict), [], 0
+    for row in rows:
+        top.append(row)
+        if is_sample_full(n_plain := n_plain + (not row.is_comment and reach(row) > 0), row):
+            break
+    filled = [_as_text(row) for row in top if reach(row)]
     if not filled:
         raise DataError("it is empty.")
     sample = Sample(filled, expected, separator)
@@ -42,31 +50,35 @@ def find_table(
     notes += _describe_top(header, [row for row in filled[:start] if row.number != model.number])
 
     first = header.number + 1 if header else model.number
-    below = (row for row in chain(top, rows) if row.number >= first)
-    body = _data_rows(below, model, sample, notes)
-    is_empty = True
-    while chunk := list(islice(body, CHUNK_CELLS // width)):
-        is_empty = False
-        padded = zip_longest(names, *(row.cells for row in chunk), fillvalue="")
-        columns = [
-            Column(name, position, cells)
-            for position, (name, *cells) in enumerate(islice(padded, width), 1)
-        ]
-        numbers = [row.number for row in chunk]
-        yield Table(columns, numbers, notes, separator=separator, has_names=header is not None)
-    if is_empty:
+    below = chain((row for row in top if row.number >= first), rows)
+    body, grid = _data_rows(below, model, sample, notes), None
+    while chunk := list(islice(body, chunk_rows(width))):
+        grid = np.array([row.cells for row in chunk], dtype=object)
+        yield Table(
+            [Column(name, at + 1, grid[:, at]) for at, name in enumerate(names)],
+            np.array([row.number for row in chunk]),
+            notes,
+            separator=separator if width > 1 else "",
+            has_names=header is not None,
+        )
+    if grid is None:
         raise DataError("it has no rows of data.")
 
 
-def _first_rows(rows: Iterator[Row]) -> list[Row]:
-    """Enough rows to show what is usual, however many comments and empty rows come first."""
-    top, n_plain = [], 0
+def _without_padding(rows: Iterable[Row], keep_gaps: bool) -> Iterator[Row]:
+    """The rows that hold something and, with `keep_gaps`, the empty ones between two such rows."""
+    empty: list[tuple[range, int]] = []  # As runs, since a spreadsheet may pad with a million.
+    has_begun = False
     for row in rows:
-        top.append(row)
-        n_plain += any(row.cells) and not row.is_comment
-        if n_plain == _SAMPLE_ROWS:
-            break
-    return top
+        if row.cells.count("") < len(row.cells):
+            for numbers, length in empty:
+                yield from (Row(number, [""] * length) for number in numbers)
+            yield row
+            empty, has_begun = [], True
+        elif keep_gaps and has_begun and not row.is_comment:
+            joins = empty and (empty[-1][0].stop, empty[-1][1]) == (row.number, len(row.cells))
+            first = empty.pop()[0].start if joins else row.number
+            empty.append((range(first, row.number + 1), len(row.cells)))
 
 
 def _describe_top(header: Row | None, above: list[Row]) -> Iterator[str]:
@@ -82,64 +94,72 @@ def _data_rows(rows: Iterable[Row], model: Row, sample: Sample, notes: list[str]
     """The rows of data, each as wide as `model`. Footnotes are known only once the rows end."""
     width, least = len(model.cells), reach(model)
     held: list[Row] = []
-    comments, last_number = [], model.number
+    n_comments, first_comment, last_number = 0, 0, model.number
     for row in rows:
+        n_filled = len(row.cells) - row.cells.count("")
         if row.is_comment:
-            comments.append(row)
-        elif not any(row.cells):
-            # Separators show a row of gaps. Only a table of one column has none to show.
-            if len(row.cells) >= width or width == 1:
-                held.append(row)
-        elif width > 1 and _could_be_footnote(row, width, least, row.number > last_number + 1):
+            n_comments, first_comment = n_comments + 1, first_comment or row.number
+        elif not n_filled and len(row.cells) < width > 1:
+            continue  # Separators show a row of gaps. Only a table of one column has none to show.
+        elif (
+            len(held) < _MOST_FOOTNOTES
+            and (len(row.cells) != width or n_filled < 2 or ":" in str(row.cells[0]))
+            and _could_be_footnote(_as_text(row), model, sample, row.number > last_number + 1)
+        ):
             held.append(row)
         else:
-            for data in (*held, row):
-                yield _checked(data, model, least)
+            if held:
+                yield from (_fitted(each, model, least) for each in held)
+            yield row if len(row.cells) == width else _fitted(row, model, least)
             held, last_number = [], row.number
 
     footnotes = []
-    for row in (row for row in held if any(row.cells)):
+    for row in filter(reach, held):
         # One word right below the table may be a row whose other cells are gaps.
+        cells = _as_text(row).cells
         adjoins = _fits(row, width, least) and row.number == last_number + 1
-        is_in_text_column = not any(compress(row.cells, sample.numeric))
+        is_in_text_column = not any(compress(cells, sample.numeric))
         is_only_row = last_number == model.number
-        if adjoins and not _is_labelled(row) and (is_in_text_column or is_only_row):
-            yield _checked(row, model, least)
+        if adjoins and not _LABEL.match(cells[0]) and (is_in_text_column or is_only_row):
+            yield _fitted(row, model, least)
             last_number = row.number
         else:
-            footnotes.append(row)
-    if comments:
-        notes.append(f"Skipped {counted(len(comments), 'comment')}, from row {comments[0].number}.")
+            footnotes.append(_as_text(row))
+    if n_comments:
+        notes.append(f"Skipped {counted(n_comments, 'comment')}, from row {first_comment}.")
     if footnotes:
         count = counted(len(footnotes), "row")
         notes.append(f"Skipped {count} below the table, from {_quoted(footnotes[0])}.")
 
 
-def _could_be_footnote(row: Row, width: int, least: int, is_set_apart: bool) -> bool:
-    filled = list(filter(None, row.cells))
-    if _fits(row, width, least):
-        return (len(filled) == 1 or _is_labelled(row)) and all(map(is_word, filled))
-    return is_word(filled[0]) and (is_set_apart or _is_labelled(row) or all(map(is_word, filled)))
-
-
-def _is_labelled(row: Row) -> bool:
-    """Whether the row begins as "Source: ..." does."""
-    return ":" in row.cells[0] and bool(re.match(r"[^\W\d]+:(?: |$)", row.cells[0]))
+def _could_be_footnote(row: Row, model: Row, sample: Sample, is_set_apart: bool) -> bool:
+    if not (filled := list(filter(None, row.cells))):
+        return True
+    if len(model.cells) == 1 or sample.evidence(row).recurs:
+        return False
+    is_labelled, is_prose = bool(_LABEL.match(row.cells[0])), all(map(is_word, filled))
+    if _fits(row, len(model.cells), reach(model)):
+        return is_prose and (len(filled) == 1 or is_labelled)
+    return is_word(filled[0]) and (is_set_apart or is_labelled or is_prose)
 
 
 def _fits(row: Row, width: int, least: int) -> bool:
-    return len(row.cells) >= least and not any(row.cells[width:])
+    return len(row.cells) >= least and reach(row) <= width
 
 
-def _checked(row: Row, model: Row, least: int) -> Row:
+def _fitted(row: Row, model: Row, least: int) -> Row:
     width = len(model.cells)
-    if not _fits(row, width, least) and any(row.cells):
+    if not _fits(row, width, least) and reach(row):
         raise DataError(
             f"row {row.number} has {counted(len(row.cells), 'cell')}, but row {model.number} "
             f"has {width}. Look for a missing cell, a separator inside a value, or a footnote. "
             "If the table starts further down, use --skip-rows."
         )
-    return row
+    return Row(row.number, (row.cells + [""] * width)[:width])
+
+
+def _as_text(row: Row) -> Row:
+    return row._replace(cells=list(map(cell_text, row.cells)))
 
 
 def _quoted(row: Row) -> str:

@@ -2,19 +2,19 @@
 
 import io
 import warnings
+import zlib
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pbpbench.data.splits import MIN_ROWS
-from pbpbench.data.table_options import TableOptions
-from pbpbench.data.tables.formats.frames import cell_text
-from pbpbench.data.tables.table import MAX_CELLS, Column, Expected, Table, check_size, count_names
-from pbpbench.data.wording import listed, shown
-from pbpbench.errors import DataError, UsageError
+from pbpbench.data.tables import limits
+from pbpbench.data.tables.formats.frames import typed_cells
+from pbpbench.data.tables.table import Column, Expected, Table
+from pbpbench.data.wording import counted, listed, shown
+from pbpbench.errors import DataError, PbpbenchError, UsageError
 
 SIGNATURES = (b"MATLAB 5.0 MAT-file", b"MATLAB 7.3 MAT-file")
 
@@ -24,64 +24,78 @@ _ADVICE = "Save matrices and cell arrays of words with save -v7, or a table with
 _Matrices = dict[str, NDArray[Any]]
 
 
-def read_matlab(
-    content: bytes, options: TableOptions, expected: Expected, notes: list[str]
-) -> Table:
-    variables = _load(content, options.sheet, notes)
+def read_matlab(content: bytes, only: str | None, expected: Expected, notes: list[str]) -> Table:
+    if content.startswith(SIGNATURES[1]):
+        raise DataError(f"MATLAB's format 7.3 cannot be read. {_ADVICE}")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            variables = _load(content, only, notes)
+    except PbpbenchError:
+        raise
+    except Exception as error:  # SciPy raises many kinds.
+        raise DataError(f"it is damaged or cut short ({error}). {_ADVICE}") from error
     matrices, is_transposed = _observations_in_rows(variables, expected, notes)
     n_rows = len(next(iter(matrices.values())))
-    check_size(n_rows, sum(matrix.shape[1] for matrix in matrices.values()))
+    limits.check_size(n_rows, sum(matrix.shape[1] for matrix in matrices.values()))
     columns: list[Column] = []
     # The widest come first, so that the last column, the default target, is a vector if any is.
     for variable, matrix in sorted(matrices.items(), key=lambda item: -item[1].shape[1]):
         stem = variable if len(matrices) > 1 else "x"
-        for number, values in enumerate(matrix.T.tolist(), 1):
+        for number, values in enumerate(matrix.T, 1):
             name = f"{stem}{number}" if matrix.shape[1] > 1 else variable
-            cells = [cell_text(value, options.decimal) for value in values]
-            columns.append(Column(name, len(columns) + 1, cells, matrix=variable))
+            columns.append(Column(name, len(columns) + 1, typed_cells(values), matrix=variable))
     if len(matrices) == 1 and len(columns) > 1:
         notes.append(f"Named the columns of {shown(columns[0].matrix)} x1, x2 and so on.")
-    has_names = len(columns) == len(matrices)
-    numbers = list(range(1, n_rows + 1))
+    has_names, numbers = len(columns) == len(matrices), np.arange(1, n_rows + 1)
     return Table(columns, numbers, notes, has_names=has_names, is_transposed=is_transposed)
 
 
 def _load(content: bytes, only: str | None, notes: list[str]) -> _Matrices:
     """The variables that are matrices of numbers or words."""
-    from scipy.io import loadmat, whosmat
+    from scipy.io.matlab import loadmat, varmats_from_mat, whosmat
 
-    if content.startswith(SIGNATURES[1]):
-        raise DataError(f"MATLAB's format 7.3 cannot be read. {_ADVICE}")
-    variables = [entry for entry in _call(whosmat, content) if not entry[0].startswith("__")]
+    variables, n_objects = {}, 0
+    for name, file in varmats_from_mat(io.BytesIO(content)):  # A file for each variable.
+        try:
+            variables[name] = (file, *whosmat(file)[0][1:])
+        except TypeError:  # SciPy finds no shape for a string, a table or a datetime.
+            n_objects += 1
+    variables.pop("", None)  # Where MATLAB keeps the content of those objects.
     if only is not None:
-        names = listed(shown(name) for name, _, _ in variables)
-        if not (variables := [entry for entry in variables if entry[0] == only]):
+        if only not in variables:
+            names = listed(map(shown, variables))
             raise UsageError(f"there is no variable {shown(only)}. Give --sheet one of {names}.")
-    sizes = {
-        name: shape[0] * shape[1]
-        for name, shape, kind in variables
+        variables = {only: variables[only]}
+    elif n_objects:
+        notes.append(f"Left out {counted(n_objects, 'MATLAB object')}, such as a string or table.")
+    wanted = {
+        name: (file, shape[0] * shape[1], kind)
+        for name, (file, shape, kind) in variables.items()
         if len(shape) == 2 and all(shape) and kind.startswith(_CLASSES)
     }
-    if (total := sum(sizes.values())) > MAX_CELLS:
+    if (total := sum(size for _, size, _ in wanted.values())) > limits.MAX_CELLS:
         raise DataError(
-            f"its matrices have {total:,} cells, and the limit is {MAX_CELLS:,}. "
+            f"its matrices have {total:,} cells, and the limit is {limits.MAX_CELLS:,}. "
             "--sheet chooses one of them."
         )
-    loaded = _call(loadmat, content, variable_names=list(sizes)) if sizes else {}
-    matrices = {name: m for name in sizes if (m := _plain(loaded[name])) is not None}
+    limits.check_unpacked(sum(_unpacked_size(file.getvalue()) for file, _, _ in wanted.values()))
+    matrices = {}
+    for name, (file, _, kind) in wanted.items():
+        if (matrix := _plain(loadmat(file)[name])) is not None:
+            matrices[name] = matrix.astype(bool) if kind == "logical" else matrix
     if not matrices:
         raise DataError(f"it holds no matrix of real numbers or words. {_ADVICE}")
-    if others := [shown(name) for name, _, _ in variables if name not in matrices]:
+    if others := [shown(name) for name in variables if name not in matrices]:
         notes.append(f"Left out {listed(others)}, for being no matrix of real numbers or words.")
     return matrices
 
 
-def _call(function: Callable[..., Any], content: bytes, **arguments: Any) -> Any:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return function(io.BytesIO(content), **arguments)
-    except Exception as error:  # SciPy raises many kinds, also for objects such as tables.
-        raise DataError(f"it is damaged, or holds MATLAB objects ({error}). {_ADVICE}") from error
+def _unpacked_size(file: bytes) -> int:
+    """Of a file's one variable, from its tag. A cell array's shape does not show its size."""
+    order: Any = "little" if file[126:128] == b"IM" else "big"
+    is_packed = int.from_bytes(file[128:132], order) == 15
+    tag = zlib.decompressobj().decompress(file[136:], 8) if is_packed else file[128:136]
+    return int.from_bytes(tag[4:], order)
 
 
 def _plain(value: Any) -> NDArray[Any] | None:
@@ -128,7 +142,7 @@ def _count_observations(matrices: _Matrices, expected: Expected) -> int:
     arrays = {name: matrix for name, matrix in matrices.items() if matrix.size > 1}
     if not arrays:
         return 1
-    named = [m for name, m in arrays.items() if count_names([name], expected.names)]
+    named = [m for name, m in arrays.items() if expected.count_names([name])]
     if len(arrays) == 1 and not named:
         rows, columns = next(iter(arrays.values())).shape
         if expected.widths:

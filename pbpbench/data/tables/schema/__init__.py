@@ -1,1 +1,1 @@
-"""What a table's columns are: found once in a table to learn from, and applied to new rows."""
+"""The third step: the schema, which turns parsed columns into the inputs of a model."""

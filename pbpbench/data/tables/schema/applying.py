@@ -1,20 +1,20 @@
 """Applying a schema to new rows."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from copy import deepcopy
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from pbpbench.data.table_options import TableOptions
-from pbpbench.data.tables.numbers import Floats, is_number, is_word
-from pbpbench.data.tables.schema.fields import GAP, Field, Schema
-from pbpbench.data.tables.schema.parsing import Parser, blank_gaps, read_labels
-from pbpbench.data.tables.table import Column, Expected, Table, name_key
+from pbpbench.data.tables.cells import label_key, name_key
+from pbpbench.data.tables.parsing import readings
+from pbpbench.data.tables.parsing.readings import GAP, SPELLINGS
+from pbpbench.data.tables.parsing.spelling import Evidence, settle_for_prediction
+from pbpbench.data.tables.schema.fields import Field, Schema
+from pbpbench.data.tables.table import Chunks, Column, Expected, Floats, Table
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.errors import DataError
 
@@ -23,8 +23,16 @@ _FAR = 0.25
 _FARTHEST = 1e6
 """Values are held within this many ranges, so that one wild row cannot overflow a whole chunk."""
 
-_CODE = re.compile(r"\+|0\d|\d{16,}$")
-"""Digits that are no quantity, and that would change if they were written as a number."""
+
+class OutputColumn(NamedTuple):
+    """A column of the file of predictions."""
+
+    column: Column
+    numbers: Floats | None = None
+    """Its values, if they are the model's input or answer."""
+    days: Floats | None = None
+    separator: str = ""
+    """That of its text file, if nobody knows what the column holds."""
 
 
 @dataclass(frozen=True)
@@ -35,55 +43,78 @@ class NewRows:
     """Encoded and filled, as the model takes it."""
     remarks: list[str]
     """For each row, what makes its prediction less sure. It is empty for most."""
-    own_columns: list[tuple[str, Floats | list[str]]]
-    """The table's columns by name, as numbers or as the text that they held."""
+    own_columns: list[OutputColumn]
 
 
 def expect(schema: Schema) -> Expected:
     widths = () if schema.has_names else tuple(_layouts(schema))
     names = tuple(field.name for field in schema.inputs)
-    return Expected(
-        names, to_predict=True, widths=widths, is_transposed=schema.spelling.is_transposed
-    )
+    return Expected(names, to_predict=True, widths=widths, is_transposed=schema.is_transposed)
 
 
 def apply_schema(
-    schema: Schema, chunks: Iterable[Table], options: TableOptions, messages: list[str]
+    schema: Schema, chunks: Chunks, options: TableOptions, messages: list[str]
 ) -> Iterator[NewRows]:
-    """The chunks of one table as the model's inputs. `messages` gains what reading them found."""
-    parser = Parser(options, schema.spelling)
-    na = (*schema.spelling.na, *options.na)
-    chunks = iter(chunks)
-    first = next(chunks)  # It settles which column is which.
-    _name_by_position(first, schema)
-    inputs, kept = _find_inputs(first, schema), _columns_to_keep(first, schema, options)
-    for table in chain([first], chunks):
-        for column, model in zip(table.columns, first.columns, strict=True):
-            column.name = model.name
-        columns = {at: blank_gaps(table.columns[at], na, options.decimal) for at in inputs}
-        fields = dict(zip(columns.values(), schema.inputs, strict=True))
-        numbers = parser.numbers(table, [c for c in fields if fields[c].kind == "number"])
-        read = numbers | parser.dates(table, [c for c in fields if fields[c].kind == "date"])
+    """A table as the model's inputs, a chunk at a time. `messages` gains what reading found."""
+    survey = chunks()
+    first = next(survey)  # It settles which column is which.
+    first = replace(first, columns=_named(first, schema))
+    may_lack = set(map(name_key, schema.columns))  # So the options given to `fit` serve again.
+    na = list(first.gap_marks(options.na, may_lack).values())
+    chosen = set(first.choose_all(options.inputs or options.drop, may_lack))
+    first.choose_all(options.categorical, may_lack)  # The model knows its categories already.
+    found = zip(_find_inputs(first, schema), schema.inputs, strict=True)
+    fields = {at: replace(field, na=field.na + na[at]) for at, field in found}
+
+    def column(table: Table, at: int) -> Column:
+        return replace(table.columns[at], name=first.columns[at].name)
+
+    # The whole file settles each spelling before any row is read, so that chunks play no part.
+    evidence = {at: Evidence(f.kind, f.spelling) for at, f in fields.items() if f.kind in SPELLINGS}
+    blank = {at for at, each in enumerate(first.columns) if not each.name}
+    for table in chain([first], survey):
+        blank = {at for at in blank if table.columns[at].is_empty}
+        for at, own in evidence.items():
+            cells = readings.without_marks(column(table, at), fields[at].na)
+            own.add(table, cells, readings.read_values(cells, own.kind))
+    spellings = {
+        at: settle_for_prediction(own, evidence.values(), first, options, schema.separator)
+        or SPELLINGS[own.kind][0]
+        for at, own in evidence.items()
+    }
+    messages += [*first.notes, *(f"Warning: {warning}" for warning in first.warnings)]
+    kept = [at for at, c in enumerate(first.columns) if (c in chosen) == bool(options.inputs)]
+    kept = [at for at in kept if at not in blank]
+
+    for table in chain.from_iterable(chunk.in_chunks() for chunk in chunks()):
         remarks: dict[int, list[str]] = defaultdict(list)
-        values = [
-            _check_range(field, read[column], remarks)
-            if column in read
-            else _match_categories(field, column, remarks)
-            for column, field in fields.items()
-        ]
-        own = [
-            numbers.get(columns[at], table.columns[at].cells)
-            if at in columns
-            else _copied(table, table.columns[at], parser)
+        read: dict[str, dict[int, Floats]] = {"number": {}, "date": {}}
+        values = []
+        for at, field in fields.items():
+            if field.kind == "category":
+                values.append(_match_categories(field, table.columns[at], remarks))
+            else:
+                read[field.kind][at] = _read(table, column(table, at), field, spellings[at])
+                values.append(_check_range(field, read[field.kind][at], remarks))
+        own_columns = [
+            OutputColumn(
+                column(table, at),
+                numbers=read["number"].get(at),
+                days=read["date"].get(at),
+                separator="" if at in fields else table.separator,
+            )
             for at in kept
         ]
-        yield NewRows(
-            X=schema.fill(schema.encode(np.column_stack(values))),
-            remarks=["; ".join(remarks.get(row, ())) for row in range(len(table.row_numbers))],
-            own_columns=list(zip((first.columns[at].name for at in kept), own, strict=True)),
-        )
-        messages += [f"Warning: {warning}" for warning in table.warnings]
-    messages[:0] = first.notes
+        notes = ["; ".join(remarks.get(row, ())) for row in range(len(table.row_numbers))]
+        yield NewRows(schema.fill(schema.encode(np.column_stack(values))), notes, own_columns)
+
+
+def _read(table: Table, column: Column, field: Field, spelling: str) -> Floats:
+    column = readings.without_marks(column, field.na)
+    values = readings.read_values(column, field.kind, [spelling])[spelling]
+    faults = readings.find_faults(column, values)
+    readings.refuse_faults(table, column, field.kind, faults, spelling)
+    return readings.without_codes(values, field.kind, spelling, field.na)
 
 
 def _layouts(schema: Schema) -> dict[int, list[str]]:
@@ -94,22 +125,18 @@ def _layouts(schema: Schema) -> dict[int, list[str]]:
     return {len(names): names for names in (inputs, without_targets, list(schema.columns))}
 
 
-def _name_by_position(table: Table, schema: Schema) -> None:
+def _named(table: Table, schema: Schema) -> list[Column]:
     """Where neither table names its columns, their number shows whether the targets are there."""
-    if table.has_names or schema.has_names:
-        return
-    if len({column.matrix for column in table.columns}) > 1:
-        return  # Several MATLAB variables are told apart by their names.
+    # Several MATLAB variables are told apart by their names.
+    if table.has_names or schema.has_names or len({c.matrix for c in table.columns}) > 1:
+        return table.columns
     layouts = _layouts(schema)
-    filled = [at for at, column in enumerate(table.columns) if any(column.cells)] or [0]
+    filled = [at for at, column in enumerate(table.columns) if not column.is_empty] or [0]
     for columns in table.columns, table.columns[filled[0] : filled[-1] + 1]:
         if names := layouts.get(len(columns)):
-            for column in table.columns:
-                column.name = ""
-            for column, name in zip(columns, names, strict=True):
-                column.name = name
-            table.notes.append(f"Took the columns, in order, for {table.listing()}.")
-            return
+            table.notes.append(f"Took the columns, in order, for {listed(map(shown, names), 40)}.")
+            by_column = dict(zip(columns, names, strict=True))
+            return [replace(column, name=by_column.get(column, "")) for column in table.columns]
     raise DataError(
         f"it has {counted(len(table.columns), 'column')} and no header. Give the model's "
         f"{counted(len(schema.inputs), 'input')}, or all {len(schema.columns)} columns of the "
@@ -135,32 +162,25 @@ def _find_inputs(table: Table, schema: Schema) -> list[int]:
         missing += [] if matches else [shown(field.name)]
     if missing:
         has = f"Its columns are {table.listing()}" if table.has_names else "It has no header"
+        is_ascii = "".join(missing).isascii() or table.listing().isascii()
         raise DataError(
             f"it lacks {counted(len(missing), 'column')} that the model needs: "
-            f"{listed(missing, most=40)}. {has}."
+            f"{listed(missing, most=40)}. {has}"
+            f"{'' if is_ascii else '; if they are garbled, use --encoding'}."
         )
     return found
 
 
-def _columns_to_keep(table: Table, schema: Schema, options: TableOptions) -> list[int]:
-    """The indices of the columns to copy beside the predictions."""
-    may_lack = set(map(name_key, schema.columns))  # So the options given to `fit` serve again.
-    chosen = set(table.choose_all(options.inputs or options.drop, may_lack))
-    return [
-        at
-        for at, column in enumerate(table.columns)
-        if (column in chosen) == bool(options.inputs) and (column.name or any(column.cells))
-    ]
-
-
 def _match_categories(field: Field, column: Column, remarks: dict[int, list[str]]) -> Floats:
-    labels = read_labels(column)
+    labels = readings.read_labels(column, field.na, field.categories)
     positions = {category: at for at, category in enumerate(field.categories)}
-    alike = defaultdict(list)  # One program writes TRUE where another writes True.
+    alike = defaultdict(list)
     for category, at in positions.items():
-        alike[name_key(category)].append(at)
+        alike[label_key(category)].append(at)
+    if set(alike) - {GAP} == {"false", "true"}:  # MATLAB writes them as 0 and 1.
+        alike.update({label_key("0"): alike["false"], label_key("1"): alike["true"]})
     for label in set(labels) - set(positions):
-        if len(matches := alike.get(name_key(label), [])) == 1:
+        if len(matches := alike.get(label_key(label), [])) == 1:
             positions[label] = matches[0]
     values = np.array([positions.get(label, np.nan) for label in labels], dtype=float)
     for row, label in enumerate(labels):
@@ -185,15 +205,3 @@ def _check_range(field: Field, values: Floats, remarks: dict[int, list[str]]) ->
         )
     reach = _FARTHEST * (span or max(1.0, abs(field.high)))
     return np.clip(values, field.low - reach, field.high + reach)
-
-
-def _copied(table: Table, column: Column, parser: Parser) -> Floats | list[str]:
-    """A column that the model does not read, as it is, unless its numbers need respelling."""
-    cells = set(column.cells)
-    if any(map(is_number, cells)) and not any(is_word(cell) or _CODE.match(cell) for cell in cells):
-        with suppress(DataError):
-            # A copy of the parser, so that this column has no say in how the inputs are read.
-            values = deepcopy(parser).numbers(replace(table, notes=[]), [column])[column]
-            if column.plain is None or not np.array_equal(values, column.plain, equal_nan=True):
-                return values
-    return column.cells

@@ -1,17 +1,15 @@
 """The schema, which is saved with a model. Its attributes' names are part of that format."""
 
+import re
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pbpbench.data.tables.dates import date_text
-from pbpbench.data.tables.numbers import Floats
-
-Kind = Literal["number", "date", "category"]
-
-GAP = ""
-"""The category of the rows that have none."""
+from pbpbench.data.tables.parsing.dates import date_text
+from pbpbench.data.tables.parsing.readings import GAP, Kind
+from pbpbench.data.tables.table import Floats
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,10 @@ class Field:
     low: float = 0.0
     high: float = 0.0
     categories: tuple[str, ...] = ()
+    spelling: str | None = None
+    """The decimal mark or the order of day and month, if the training file showed it."""
+    na: tuple[str, ...] = ()
+    """The user's marks for a gap."""
 
     @classmethod
     def fit(
@@ -67,15 +69,13 @@ class Field:
         return f"{self.show(self.low)} to {self.show(self.high)}"
 
 
-@dataclass(frozen=True)
-class Spelling:
-    """How the training file was written, for new files that leave it open."""
-
-    separator: str = ""
-    decimal: str | None = None
-    dates: str | None = None
-    na: tuple[str, ...] = ()
-    is_transposed: bool = False
+def typed_classes(labels: tuple[str, ...]) -> NDArray[Any]:
+    """A target's labels as booleans or as whole numbers, if that is what they all are."""
+    if sorted(map(str.lower, labels)) == ["false", "true"]:
+        return np.array([label.lower() == "true" for label in labels])
+    matches = [re.fullmatch(r"([-+]?(?:0|[1-9]\d{0,17}))(?:\.0*)?", label) for label in labels]
+    whole = [int(match[1]) for match in matches if match]
+    return np.array(whole if len(set(whole)) == len(labels) else labels)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,8 @@ class Schema:
     """The names of all the table's columns, in order, with those that were left out."""
     has_names: bool
     """False if the table had no header, so that new rows may be matched by position."""
-    spelling: Spelling
+    separator: str
+    is_transposed: bool
 
     @property
     def feature_names(self) -> tuple[str, ...]:
@@ -107,10 +108,5 @@ class Schema:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Schema":
-        return cls(
-            inputs=tuple(Field(**field) for field in state["inputs"]),
-            targets=tuple(Field(**field) for field in state["targets"]),
-            columns=state["columns"],
-            has_names=state["has_names"],
-            spelling=Spelling(**state["spelling"]),
-        )
+        fields = {part: tuple(Field(**f) for f in state[part]) for part in ("inputs", "targets")}
+        return cls(**dict(state, **fields))

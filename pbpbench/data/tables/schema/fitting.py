@@ -2,21 +2,29 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pbpbench.data.dataset import Task
 from pbpbench.data.splits import MIN_ROWS
 from pbpbench.data.table_options import TableOptions
+from pbpbench.data.tables.cells import is_number
 from pbpbench.data.tables.formats.layout import ONE_COLUMN
-from pbpbench.data.tables.numbers import Floats, is_missing, is_missing_label, is_number
-from pbpbench.data.tables.schema.fields import GAP, Field, Kind, Schema
-from pbpbench.data.tables.schema.kinds import find_kind, holds_amounts, holds_dates, holds_names
-from pbpbench.data.tables.schema.parsing import Parser, blank_gaps, read_labels
-from pbpbench.data.tables.schema.summaries import leave_out_summaries
+from pbpbench.data.tables.limits import MAX_CATEGORIES, check_size
+from pbpbench.data.tables.parsing.columns import (
+    Parsed,
+    holds_amounts,
+    holds_dates,
+    holds_names,
+    other_ways,
+    parse_columns,
+)
+from pbpbench.data.tables.parsing.readings import GAP, Kind, read_labels, refuse_faults
+from pbpbench.data.tables.schema.fields import Field, Schema, typed_classes
+from pbpbench.data.tables.schema.summaries import find_observations
 from pbpbench.data.tables.schema.suspects import describe_oddities, find_suspects
-from pbpbench.data.tables.table import MAX_CATEGORIES, Column, Table, check_size
+from pbpbench.data.tables.table import Column, Floats, Mask, Table
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.errors import DataError, UsageError
 
@@ -44,25 +52,34 @@ def fit_schema(
     ignored: Sequence[str] = (),
 ) -> TrainingTable:
     """Choose the targets and inputs, and read them. `ignored` are columns that OpenML marks so."""
-    table.columns = [blank_gaps(column, options.na, options.decimal) for column in table.columns]
-    every_column = list(table.columns)
-    leave_out_summaries(table, options.decimal)
-    targets = _choose_columns(table, target_names, options, ignored)
-    _drop_rows_without(targets, table)
-    _leave_out_empty(table, targets)
+    na, categorical = table.gap_marks(options.na), table.choose_all(options.categorical)
+    targets, candidates = _choose_columns(table, target_names, options, ignored)
+    declared = [c for c in table.columns if c.is_declared and (c in targets or not _is_flag(c))]
+    given: dict[Column, Kind] = dict.fromkeys(declared + categorical, "category")
+    if task == "regression":
+        given |= {column: "number" for column in targets if column not in categorical}
+    used = {*targets, *candidates}
+    parsed = parse_columns(table, {c: na[c] for c in na if c in used}, targets, given, options)
+    rows = _rows_with_a_target(table, targets, parsed, find_observations(table, parsed))
+    empty = [column for column in candidates if not parsed[column].is_filled[rows].any()]
+    table.note_left_out(empty, "for having no values")
 
-    kinds = {c: find_kind(c, table, is_target=c in targets) for c in table.columns}
-    parser = Parser(options)
-    values = parser.numbers(table, [column for column in kinds if kinds[column] == "number"])
-    values |= parser.dates(table, [column for column in kinds if kinds[column] == "date"])
     fields: dict[Column, Field] = {}
-    for column, kind in kinds.items():
+    values: dict[Column, Floats] = {}
+    for column, read in parsed.items():
+        _refuse_faults(table, column, read, rows, is_target=column in targets)
+        own, is_asked_for = read.values[rows], bool(options.inputs) or column in categorical
         if column in targets:
-            fields[column], values[column] = _target(column, values.get(column), task)
-        elif kind != "category":
-            fields[column] = Field.fit(column.name, kind, values[column])
-        elif labels := _usable_labels(column, table, is_asked_for=bool(options.inputs)):
-            fields[column], values[column] = _categories(column.name, labels, gaps_count=True)
+            field, own = _target(table, column, replace(read, values=own), task, column in given)
+        elif column in empty:
+            continue
+        elif read.kind != "category":
+            field = Field.fit(column.name, read.kind, own)
+        elif _are_categories(table, column, own.tolist(), is_asked_for=is_asked_for):
+            field, own = _categories(column.name, own.tolist(), sorted(set(own), key=_gap_last))
+        else:
+            continue
+        fields[column], values[column] = replace(field, spelling=read.spelling, na=na[column]), own
     inputs = [column for column in fields if column not in targets]
     if not inputs:
         raise DataError(" ".join(["none of its columns can be an input.", *table.notes]))
@@ -70,12 +87,13 @@ def fit_schema(
     schema = Schema(
         inputs=tuple(fields[column] for column in inputs),
         targets=tuple(fields[column] for column in targets),
-        columns=tuple(column.name for column in every_column),
+        columns=tuple(column.name for column in table.columns),
         has_names=table.has_names,
-        spelling=parser.spelling(table),
+        separator=table.separator,
+        is_transposed=table.is_transposed,
     )
     n_inputs = len(schema.feature_names)
-    check_size(len(table.row_numbers), n_inputs, "with its text encoded it would have", "--drop")
+    check_size(int(rows.sum()), n_inputs, "with its text encoded it would have", "--drop")
     table.notes += describe_oddities(list(schema.inputs), list(schema.targets))
     table.warnings += find_suspects(
         [(fields[c], values[c]) for c in inputs], [(fields[c], values[c]) for c in targets]
@@ -85,7 +103,7 @@ def fit_schema(
         schema,
         inputs=np.column_stack([values[column] for column in inputs]),
         targets=np.column_stack([values[column] for column in targets]),
-        roles=tuple((c.name, roles.get(c, "left out"), fields.get(c)) for c in every_column),
+        roles=tuple((c.name, roles.get(c, "left out"), fields.get(c)) for c in table.columns),
         notes=tuple(table.notes),
         warnings=tuple(table.warnings),
     )
@@ -93,8 +111,8 @@ def fit_schema(
 
 def _choose_columns(
     table: Table, target_names: Sequence[str], options: TableOptions, ignored: Sequence[str]
-) -> list[Column]:
-    """Leave only the targets and the possible inputs in the table, and return the targets."""
+) -> tuple[list[Column], list[Column]]:
+    """The targets, and the columns that may be inputs."""
     if len(table.columns) < 2:
         raise DataError(ONE_COLUMN)
     targets = table.choose_all(target_names)
@@ -105,106 +123,131 @@ def _choose_columns(
             raise UsageError(f"{column} is a target, so it cannot also be in {option}.")
     for column in inputs + targets:
         column.name = column.name or f"x{column.position}"
-    table.leave_out(dropped, "as asked")
-    table.leave_out(
-        [column for column in table.columns if not column.name],
+    taken = {*inputs, *targets, *dropped}
+    others = [column for column in table.columns if column not in taken]
+    table.note_left_out(dropped, "as asked")
+    table.note_left_out(
+        [column for column in others if not column.name],
         "for having no name, like the labels of rows. --inputs takes a column by its number",
     )
-    asked_for = {*inputs, *targets}
-    table.leave_out(
-        [c for c in table.columns if c.name in ignored and c not in asked_for], "as OpenML advises"
-    )
-    others = [column for column in table.columns if column not in asked_for]
+    table.note_left_out([c for c in others if c.name in ignored], "as OpenML advises")
+    others = [column for column in others if column.name and column.name not in ignored]
     if not targets:
         if not others:
             raise UsageError("no column is left to be the target. Name one with --target.")
         targets = [next(filter(_can_be_target, reversed(others)), others[-1])]
         others.remove(targets[0])
-    if inputs:
-        table.leave_out(others, "as asked")
-    return targets
+    table.note_left_out(others if inputs else [], "as asked")
+    return targets, inputs or others
+
+
+def _is_flag(column: Column) -> bool:
+    """Two stored numbers say in one input all that two indicators would."""
+    cells = column.cells
+    return cells.dtype.kind in "iuf" and len(np.unique(cells[~np.isnan(cells)])) <= 2
 
 
 def _can_be_target(column: Column) -> bool:
     if holds_dates(column):
         return False
     # A column with any number in it may be a target with a fault, which is then reported.
-    if any(map(is_number, column.cells)):
+    if column.cells.dtype != object or any(map(is_number, column.texts())):
         return True
     labels = read_labels(column)
     return not holds_names(labels) or holds_amounts(Counter(filter(None, labels)))
 
 
-def _drop_rows_without(targets: list[Column], table: Table) -> None:
-    present = []
-    for target in targets:
-        lacks = is_missing if any(map(is_number, target.cells)) else is_missing_label
-        present.append([not lacks(cell) for cell in target.cells])
-        if (count := sum(present[-1])) < MIN_ROWS:
+def _rows_with_a_target(
+    table: Table, targets: list[Column], parsed: dict[Column, Parsed], rows: Mask
+) -> Mask:
+    present = [parsed[target].is_filled & rows for target in targets]
+    for target, count in zip(targets, np.sum(present, axis=1), strict=True):
+        if count < MIN_ROWS:
             raise DataError(
                 f"it has {counted(count, 'row')} with a value in the target, {target}, and "
                 f"holding some out needs at least {MIN_ROWS}. --target names another column."
             )
-    keep = np.any(present, axis=0).tolist()
-    if dropped := [str(n) for n, kept in zip(table.row_numbers, keep, strict=True) if not kept]:
-        table.notes.append(
-            f"Dropped {counted(len(dropped), 'row')} with no target: {listed(dropped, most=5)}."
+    kept = np.logical_or.reduce(present)
+    if len(dropped := table.row_numbers[rows & ~kept]):
+        numbers = listed(map(str, dropped), most=5)
+        table.notes.append(f"Dropped {counted(len(dropped), 'row')} with no target: {numbers}.")
+    return kept
+
+
+def _refuse_faults(table: Table, column: Column, read: Parsed, rows: Mask, is_target: bool) -> None:
+    advice = other_ways(column, is_target)
+    if read.faults[0]:
+        advice += (
+            " If the row holds units, delete it; if it is the header, name the target "
+            "or use --skip-rows."
         )
-        table.keep_rows(keep)
+    refuse_faults(table, column, read.kind, read.faults & rows, read.spelling or ".", advice)
 
 
-def _leave_out_empty(table: Table, targets: list[Column]) -> None:
-    empty = [c for c in table.columns if c not in targets and all(map(is_missing, c.cells))]
-    table.leave_out(empty, "for having no values")
-
-
-def _usable_labels(column: Column, table: Table, *, is_asked_for: bool) -> list[str] | None:
-    """The column's categories, row by row, or None if they are names and it is left out."""
-    labels = read_labels(column)
+def _are_categories(table: Table, column: Column, labels: list[str], is_asked_for: bool) -> bool:
+    """Whether the labels can be an input. If they are names, the column is left out."""
     distinct = set(labels) - {GAP}
     fits = len(distinct) <= MAX_CATEGORIES
     if not holds_names(labels) or (is_asked_for and fits):
-        return labels
+        return True
     holds = f"holds {len(distinct):,} different texts, such as {shown(labels[0] or max(distinct))}"
     limit = f"and the limit is {MAX_CATEGORIES} categories"
     if is_asked_for:
-        raise DataError(f"{column} {holds}, {limit}. Take it out of --inputs.")
-    why = "about one for each row. --inputs keeps it" if fits else limit
-    table.leave_out([column], f"which {holds}, {why}")
-    return None
+        raise DataError(f"{column} {holds}, {limit}. Take it out of --inputs and --categorical.")
+    why = "about one for each row. --categorical keeps it" if fits else limit
+    table.note_left_out([column], f"which {holds}, {why}")
+    return False
 
 
-def _categories(name: str, labels: list[str], *, gaps_count: bool) -> tuple[Field, Floats]:
-    """With `gaps_count`, a gap is a category of its own: no shed is not the commonest shed."""
-    distinct = set(labels)
-    categories = (*sorted(distinct - {GAP}), *([GAP] if gaps_count and GAP in distinct else []))
+def _gap_last(label: str) -> tuple[bool, str]:
+    """A gap is a category of its own: no shed is not the commonest shed."""
+    return label == GAP, label
+
+
+def _categories(name: str, labels: list[str], categories: Sequence[str]) -> tuple[Field, Floats]:
     positions = {category: float(at) for at, category in enumerate(categories)}
     values = np.array([positions.get(label, np.nan) for label in labels])
-    return Field.fit(name, "category", values, categories), values
+    return Field.fit(name, "category", values, tuple(categories)), values
 
 
-def _target(column: Column, numbers: Floats | None, task: Task | None) -> tuple[Field, Floats]:
-    kind: Kind = "number" if numbers is not None and not column.nominal else "category"
-    if task == "regression" or (task is None and kind == "number"):
-        if numbers is None:
-            word = next(c for c in column.cells if not (is_number(c) or is_missing(c)))
-            raise DataError(
-                f"regression needs numbers, but the target, {column}, holds text such as "
-                f"{shown(word)}. Name another with --target, or run a classification."
-            )
-        return Field.fit(column.name, "number", numbers), numbers
-    if numbers is None:
-        labels = read_labels(column)
-    elif np.all(np.isnan(numbers) | ((numbers == np.round(numbers)) & (np.abs(numbers) < 2**53))):
-        labels = [GAP if np.isnan(number) else str(int(number)) for number in numbers.tolist()]
+def _target(
+    table: Table, column: Column, read: Parsed, task: Task | None, is_declared: bool
+) -> tuple[Field, Floats]:
+    if read.kind == "number" and task != "classification":
+        return Field.fit(column.name, "number", read.values), read.values
+    if task == "regression":
+        raise DataError(
+            f"regression needs numbers, but the target, {column}, holds classes such as "
+            f"{shown(max(read.values))}. Name another with --target, or run a classification."
+        )
+    if read.kind == "category":
+        labels = read.values.tolist()
+        labels = labels if is_declared else _in_one_case(table, column, labels)
+    elif np.all(np.isnan(n := read.values) | ((n == np.round(n)) & (np.abs(n) < 2**53))):
+        labels = [GAP if np.isnan(number) else str(int(number)) for number in n.tolist()]
     else:
         raise DataError(
             f"classes are words or whole numbers, but the target, {column}, holds other numbers. "
             "Name another with --target, or run a regression."
         )
-    if not 2 <= (n_classes := len(set(labels) - {GAP})) <= MAX_CATEGORIES:
+    classes = tuple(set(labels) - {GAP})
+    if not 2 <= len(classes) <= MAX_CATEGORIES:
         raise DataError(
             f"classification needs 2 to {MAX_CATEGORIES} classes, but the target, {column}, "
-            f"has {counted(n_classes, 'distinct value')}. Name another with --target."
+            f"has {counted(len(classes), 'distinct value')}. Name another with --target."
         )
-    return _categories(column.name, labels, gaps_count=False)
+    return _categories(
+        column.name, labels, [classes[at] for at in typed_classes(classes).argsort()]
+    )
+
+
+def _in_one_case(table: Table, column: Column, labels: list[str]) -> list[str]:
+    """Classes that differ only in letter case, in their commonest spelling."""
+    usual: dict[str, str] = {}
+    merged = {c: usual.setdefault(c.casefold(), c) for c, _ in Counter(labels).most_common()}
+    if pairs := [f"{shown(old)} as {shown(new)}" for old, new in merged.items() if old != new]:
+        table.notes.append(
+            f"In {shown(column.name)}, counted {listed(pairs)}. "
+            f"--categorical {shown(column.name)} keeps them apart."
+        )
+    return [merged[label] for label in labels]

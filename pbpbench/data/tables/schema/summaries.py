@@ -1,34 +1,32 @@
 """Rows of totals and averages, which would pass for observations.
 
-Arithmetic finds them in any language. A label or an empty row above them confirms it.
+Arithmetic finds them in any language, and a label or an empty row above them confirms it. No row
+goes for its label alone: "Average" is also a grade, and "Max" a name.
 """
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from pbpbench.data.tables.numbers import (
-    Floats,
-    is_number,
-    is_word,
-    last_place,
-    proven_mark,
-)
-from pbpbench.data.tables.table import Column, Table, name_key
+from pbpbench.data.tables.cells import is_word, name_key
+from pbpbench.data.tables.parsing.columns import Parsed
+from pbpbench.data.tables.parsing.numbers import last_place
+from pbpbench.data.tables.table import Column, Floats, Mask, Table
 from pbpbench.data.wording import counted, listed, shown
 
 _LAST_ROWS = 12
-_SAMPLE_CELLS = 50
 _FEWEST_TERMS = 3
 
 _TOTALS = {"total", "totals", "grand total", "subtotal", "sub-total", "sum"}
-_SURE_LABELS = _TOTALS | {"mean", "average"}
-# These also name people and places, so they count only if the row's numbers bear them out.
-_OTHER_LABELS = {"avg", "median", "min", "minimum", "max", "maximum", "count", "n", "sd", "std"}
+_MEANS = {"mean", "average", "avg"}
+_STATISTICS = {"median", "min", "minimum", "max", "maximum", "count", "n", "sd", "std"}
 
 # How unlikely it must be that an observation equals the sums or means by chance.
-_SURE, _SUSPECT = 1e-3, 0.05
+_SURE, _LIKELY = 1e-3, 0.05
+_LIMITS = (0, _SURE**2), (_SURE, _LIKELY), (_LIKELY, 1)
+"""To leave a row out, and to name it: a plain row, one set apart, and one with a known label."""
 
 
 @dataclass(frozen=True)
@@ -42,50 +40,46 @@ class _Numbers:
 
     def tolerance(self, row: int) -> float:
         """How far rounding may have moved the row's number."""
-        return last_place(self.column.cells[row], self.mark) / 2 + 1e-9 * abs(self.values[row])
+        mark = self.mark if isinstance(self.column.cells[row], str) else "."
+        return last_place(self.column.texts([row])[0], mark) / 2 + 1e-9 * abs(self.values[row])
 
 
 @np.errstate(all="ignore")  # The sums of huge numbers overflow, and then match nothing.
-def leave_out_summaries(table: Table, decimal: str | None) -> None:
-    """Remove the summary rows at the table's end, and name others that may be such rows."""
+def find_observations(table: Table, parsed: Mapping[Column, Parsed]) -> Mask:
+    """All rows but the summaries at the table's end. Others that may be such rows are named."""
     n_rows = len(table.row_numbers)
-    numeric, counts = [], {}
-    for column in table.columns:
-        sample = list(filter(None, column.cells[:: n_rows // _SAMPLE_CELLS + 1]))
-        if 2 * sum(map(is_number, sample)) > len(sample):
-            mark = proven_mark(sample) or decimal or ("," if table.separator == ";" else ".")
-            numeric.append(_Numbers(column, column.numbers(mark), mark))
-        else:
-            counts[column] = Counter(column.cells)
+    numeric = [
+        _Numbers(c, p.values, p.spelling or ".") for c, p in parsed.items() if p.kind == "number"
+    ]
+    amounts = {each.column for each in numeric}
+    with_text = [column for column in table.columns if column.cells.dtype == object]
+    counts = {column: Counter(column.cells) for column in with_text if column not in amounts}
 
     end: int | None = None  # Where the observations end.
-    summaries, suspects = [], []
+    summaries, suspects, labelled = [], [], []
     for row in range(max(_FEWEST_TERMS, n_rows - _LAST_ROWS), n_rows):
         labels, is_set_apart = _labels(table, row, counts)
-        chance = _chance(numeric, row, slice(end or row))
-        if end or labels & _OTHER_LABELS:
-            is_summary = _chance(numeric, row, slice(end or row), any_statistic=True) < 1
-        else:
-            is_summary = is_set_apart and chance < _SURE
-        # A total that does not add up is still no observation, if it ends the table.
-        if is_summary or (labels & _SURE_LABELS and (end or chance < 1 or row == n_rows - 1)):
+        above, is_named = slice(end or row), bool(labels & (_TOTALS | _MEANS | _STATISTICS))
+        chance = _chance(numeric, row, above, any_statistic=bool(end or labels & _STATISTICS))
+        # A total's other cells may be ratios, or have gone stale.
+        has_sum = is_set_apart | is_named and any(_is_sum(each, row, above) for each in numeric)
+        limit, suspect_limit = _LIMITS[2 if is_named else is_set_apart]
+        if chance < (1 if end else limit) or (has_sum and labels & _TOTALS):
             summaries.append(row)
+            labelled += [row] if is_named else []
             end = end or row
         elif end:
             suspects += [row] if any(np.isfinite(each.values[row]) for each in numeric) else []
-        elif labels & _SURE_LABELS or chance < (_SUSPECT if is_set_apart else _SURE**2):
+        elif has_sum or labels & (_TOTALS | _MEANS) or chance < suspect_limit:
             suspects.append(row)
-        elif is_set_apart and any(_is_sum(each, row, slice(row)) for each in numeric):
-            suspects.append(row)  # Its other cells may be ratios, or have gone stale.
     if end and suspects and suspects[-1] > end:
-        # Observations may follow, so a match above them could be chance. Only a label is sure.
-        suspects += summaries
-        summaries = [row for row in summaries if _labels(table, row, counts)[0] & _SURE_LABELS]
+        # Observations may follow, so a match above them needs its label.
+        suspects, summaries = suspects + summaries, labelled
     if _chance(numeric, 0, slice(1, end)) < _SURE**2:  # Some tables lead with their total.
         suspects.append(0)
     for column, seen in counts.items():
-        if totals := {cell for cell in seen if _key(cell) in _TOTALS}:
-            suspects += [row for row, cell in enumerate(column.cells) if cell in totals]
+        for total in (cell for cell in seen if str(cell).lower().rstrip(":.") in _TOTALS):
+            suspects += np.flatnonzero(column.cells == total).tolist()
 
     if suspects := sorted(set(suspects) - set(summaries)):
         table.warnings.append(
@@ -95,22 +89,21 @@ def leave_out_summaries(table: Table, decimal: str | None) -> None:
     if summaries:
         count = counted(len(summaries), "summary row")
         table.notes.append(f"Left out {count}: {_rows(table, summaries)}.")
-        table.keep_rows([row not in summaries for row in range(n_rows)])
+    return ~np.isin(np.arange(n_rows), summaries)
 
 
 def _labels(table: Table, row: int, counts: dict[Column, Counter[str]]) -> tuple[set[str], bool]:
     """The words that only this row has, and whether it looks different from the rows above."""
     labels = set()
-    is_set_apart = table.row_numbers[row] > table.row_numbers[row - 1] + 1
+    is_set_apart = bool(table.row_numbers[row] > table.row_numbers[row - 1] + 1)
     for column in table.columns:
-        cell = column.cells[row]
-        seen = counts.get(column)
-        if is_word(cell) and (seen is None or seen[cell] == 1):
-            labels.add(_key(cell))
+        (text,), seen = column.texts([row]), counts.get(column)
+        if _is_word(column.cells[row]) and (seen is None or seen[text] == 1):
+            labels.add(name_key(text).rstrip(":."))
             # In a column of names, every row has a word of its own.
             is_set_apart |= seen is None or len(seen) < len(column.cells)
-        elif not cell:
-            is_set_apart |= all(column.cells[:row])
+        elif not text and not is_set_apart:
+            is_set_apart = all(column.texts(slice(max(0, row - 1_000), row)))
     return labels, is_set_apart
 
 
@@ -134,7 +127,9 @@ def _chance(
         if _is_sum(each, row, others):
             chance *= _SURE / 2
         elif np.any(np.abs(value - np.array(statistics)) <= tolerance):
-            chance *= min(0.9, tolerance / spread) if spread > 0 else 0.9
+            # A value that other rows have is no rarer than they are.
+            by_spread = tolerance / spread if spread > 0 else 1
+            chance *= min(0.9, max(by_spread, (np.sum(terms == value) - 1) / len(terms)))
         else:
             return 1.0
     return chance
@@ -151,13 +146,13 @@ def _is_sum(numbers: _Numbers, row: int, others: slice) -> bool:
     return bool(is_far and abs(value - terms.sum()) <= tolerance)
 
 
-def _key(cell: str) -> str:
-    return name_key(cell).rstrip(":.")
+def _is_word(cell: object) -> bool:
+    return isinstance(cell, str) and is_word(cell)
 
 
 def _rows(table: Table, rows: list[int]) -> str:
     def describe(row: int) -> str:
-        words = ", ".join(filter(is_word, (column.cells[row] for column in table.columns)))
+        words = ", ".join(filter(_is_word, (column.cells[row] for column in table.columns)))
         return f"row {table.row_numbers[row]}" + (f" ({shown(words)})" if words else "")
 
     return listed(map(describe, rows), most=5)

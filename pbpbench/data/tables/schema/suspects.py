@@ -1,13 +1,14 @@
 """Columns and values that can be read, but that the user probably does not mean as data."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 import numpy as np
 
-from pbpbench.data.tables.numbers import Floats
+from pbpbench.data.tables.cells import name_key
 from pbpbench.data.tables.schema.fields import Field
-from pbpbench.data.tables.table import name_key
+from pbpbench.data.tables.table import Floats
 from pbpbench.data.wording import counted, listed, shown
 
 _Columns = list[tuple[Field, Floats]]
@@ -15,6 +16,7 @@ _Columns = list[tuple[Field, Floats]]
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|no|nr|index|key)\.?$)|[a-z]I[Dd]$")
 _FEWEST_VALUES = 4
 """With fewer distinct values, a column shows no pattern that another value could break."""
+_MANY = 0.1
 
 
 def find_suspects(inputs: _Columns, targets: _Columns) -> Iterator[str]:
@@ -31,9 +33,10 @@ def find_suspects(inputs: _Columns, targets: _Columns) -> Iterator[str]:
                 )
     for field, values in inputs + targets:
         if field.kind == "number" and (code := _missing_code(values)) is not None:
+            mark = shlex.quote(f"{field.name}={code}") if field.name.isprintable() else code
             yield (
                 f"In {shown(field.name)}, {code} ({counted(int(sum(values == code)), 'row')}) "
-                f"lies apart from the other values. If it marks a gap, use --na={code}."
+                f"lies apart from the other values. If it marks a gap, use --na {mark}."
             )
 
 
@@ -83,6 +86,8 @@ def _missing_code(values: Floats) -> int | None:
         value = float(levels[at])
         if not value.is_integer() or abs(value) > 1e15:
             continue
+        if value in (0, -1) and counts[at] > max(2, _MANY * len(values)):
+            continue  # "None of it" is a level like any other.
         distance, span = np.abs(rest - value).min(), np.ptp(rest)
         is_nines = bool(re.fullmatch(r"-?99+", str(int(value))))
         is_only_negative = value < 0 <= rest[0] and distance > 3 * np.median(np.diff(rest))

@@ -1,0 +1,161 @@
+"""Writing columns as CSV or as a workbook, so that a spreadsheet runs no text and changes none."""
+
+import csv
+import io
+import math
+import re
+import shutil
+import warnings
+from collections.abc import Iterable
+from contextlib import closing
+from datetime import date, time
+from decimal import Decimal
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from pbpbench.data.tables.cells import cell_text
+from pbpbench.data.tables.schema.applying import OutputColumn
+from pbpbench.errors import PbpbenchError
+
+Batches = Iterable[list[OutputColumn]]
+"""The same columns each time, with further rows."""
+
+_MONTH = r"""(?: jan(?:uary)? | feb(?:ruary)? | mar(?:ch)? | apr(?:il)? | may | june? | july?
+               | aug(?:ust)? | sep(?:t|tember)? | oct(?:ober)? | (?:nov|dec)(?:ember)? )"""
+_WOULD_CHANGE = re.compile(
+    rf"""\s*[=+@] | [\t\r] | \s*-(?! \.?\d[\d.,\ ]* (?:e[-+]?\d+)? \Z)         # A formula
+       | -? (?: (?:0\d+ | \d{{16,}}) (?:\.\d*)? | \d+e\d+ ) \Z | \(\d+\)\Z     # 007, 12E3, (5)
+       | \d\d?[-/]\d\d?(?:[-/]\d)? \Z                                          # 1-2
+       | {_MONTH}[-\ ]?\d\d? \Z | \d\d?[-\ ]?{_MONTH} \Z                       # MAR1""",
+    re.VERBOSE | re.IGNORECASE,
+).match
+_PLAIN_NUMBER = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,10})(?:\.0|\.[0-9]*[1-9])?)?").fullmatch
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1_048_576, 16_384, 32_767, 15
+
+
+def write_sheet(file: BinaryIO, batches: Batches, path: Path) -> None:
+    """In the format that the name of `path` asks for."""
+    if _is_workbook(path):
+        _write_workbook(file, batches)
+    else:
+        # Beside the output, because the folder of temporary files may lie in memory.
+        with TemporaryFile(dir=path.resolve().parent) as scratch:
+            _write_csv(file, batches, scratch)
+
+
+def read_header(path: Path) -> list[str]:
+    """The first row of a file like those of `write_sheet`, or nothing."""
+    from openpyxl import load_workbook
+
+    try:
+        if not _is_workbook(path):
+            with path.open(encoding="utf-8-sig", newline="") as file:
+                return next(csv.reader(iter(lambda: file.readline(10_000_000), "")))
+        with warnings.catch_warnings(action="ignore"), closing(load_workbook(path, True)) as book:
+            (sheet,) = book.worksheets
+            return list(map(cell_text, next(sheet.values)))
+    except Exception:  # Whatever is wrong with the file, it is not ours.
+        return []
+
+
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() == ".xlsx"
+
+
+def _write_csv(file: BinaryIO, batches: Batches, scratch: Any) -> None:
+    """UTF-8. Excel needs a byte-order mark unless it is ASCII, which only the last row settles."""
+    is_ascii = True
+    for number, columns in enumerate(batches):
+        writer = csv.writer(text := io.StringIO())
+        if not number:
+            writer.writerow(_marked(each.column.name) for each in columns)
+        writer.writerows(zip(*map(_csv_cells, columns), strict=True))
+        is_ascii &= text.getvalue().isascii()
+        scratch.write(text.getvalue().encode())
+    file.write(b"" if is_ascii else "\ufeff".encode())
+    scratch.seek(0)
+    shutil.copyfileobj(scratch, file)
+
+
+def _csv_cells(output: OutputColumn) -> list[str]:
+    if output.numbers is not None:
+        texts = (repr(value).removesuffix(".0") for value in output.numbers.tolist())
+        return ["" if text == "nan" else text for text in texts]
+    return list(map(_marked, output.column.texts()))
+
+
+def _marked(text: str) -> str:
+    return f"'{text}" if _WOULD_CHANGE(text) else text
+
+
+def _write_workbook(file: BinaryIO, batches: Batches) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.utils import get_column_letter
+
+    def cell(value: Any) -> Any:
+        if value == "" or value is None or value != value:
+            return None
+        if _excel_keeps(value):
+            return value
+        text = cell_text(value)
+        text = text[1:] if text.startswith("'") and _WOULD_CHANGE(text[1:]) else text
+        text = _NOT_IN_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+        _check_fits(len(text), _EXCEL_CHARACTERS, "characters in a cell")
+        written = WriteOnlyCell(sheet, text)
+        written.data_type = "s"  # Or =A1 would be a formula, and #N/A an error.
+        return written
+
+    book, n_rows = Workbook(write_only=True), 1
+    sheet = book.create_sheet("Predictions")
+    try:
+        for columns in batches:
+            if n_rows == 1:
+                _check_fits(len(columns), _EXCEL_COLUMNS, "columns")
+                sheet.freeze_panes = "A2"
+                for number in range(1, len(columns) + 1):  # A date that does not fit shows as ###.
+                    sheet.column_dimensions[get_column_letter(number)].width = 19
+                sheet.append([cell(each.column.name) for each in columns])
+            _check_fits(n_rows := n_rows + len(columns[0].column.cells), _EXCEL_ROWS, "rows")
+            for row in zip(*map(_workbook_cells, columns), strict=True):
+                sheet.append(list(map(cell, row)))
+    finally:
+        sheet.close()
+    book.save(file)
+
+
+def _workbook_cells(output: OutputColumn) -> list[Any]:
+    if output.numbers is not None:
+        return output.numbers.tolist()
+    cells = output.column.cells
+    if output.days is not None:
+        cells = np.round(output.days * 86_400e3).astype("datetime64[ms]")
+    if cells.dtype.kind == "M":
+        is_whole = (cells == cells.astype("datetime64[D]")) | np.isnat(cells)
+        cells = cells.astype("datetime64[D]") if is_whole.all() else cells
+    elif cells.dtype == np.float32:
+        cells = cells.astype(str).astype(float)
+    # Text becomes numbers only where the whole column would look the same, and mean the same.
+    elif output.separator and all(map(_PLAIN_NUMBER, cells)):
+        could_be_thousands = output.separator != "," and any(c[-4:-3] == "." for c in cells)
+        if not could_be_thousands and all(repr(float(c)).startswith(c) for c in cells if c):
+            return [float(cell or "nan") for cell in cells]
+    return cells.tolist()
+
+
+def _excel_keeps(value: Any) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, int | Decimal):
+        return len(Decimal(value).as_tuple().digits) <= _EXCEL_DIGITS
+    is_moment = isinstance(value, time) or (isinstance(value, date) and value.year >= 1900)
+    return is_moment and getattr(value, "tzinfo", None) is None
+
+
+def _check_fits(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise PbpbenchError(f"A workbook holds at most {limit:,} {what}. Give --out a .csv file.")
