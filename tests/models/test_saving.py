@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +93,21 @@ def test_a_failed_save_keeps_the_old_file(saved):
         model.save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize(
+    "sample", sorted(SAMPLES.parents[1].glob("[mt]*/samples/format-*.npz")), ids=lambda p: p.stem
+)
+def test_a_changed_array_is_refused(sample, tmp_path):
+    stored, random = dict(np.load(sample)), np.random.default_rng(0)
+    header = stored["header"].item()
+    # Without a digest, the curves of training go unchecked. No prediction depends on them.
+    checked = header if '"digest"' in header else re.sub(r'"history": \{.*?\}\}\}', "", header)
+    for name in random.permutation(re.findall(r"array\d+", checked))[:8]:
+        array = stored[name]
+        edits = [array[:-1]] if array.ndim and array.size else []
+        edits += [np.full_like(array, np.nan)] if array.dtype.kind == "f" and array.size else []
+        for edit in edits:
+            np.savez(tmp_path / "model.npz", **stored | {name: edit})
+            with pytest.raises(ValueError, match="damaged"):
+                load(tmp_path / "model.npz")

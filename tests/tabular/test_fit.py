@@ -159,7 +159,7 @@ def test_a_wrong_request_saves_nothing(options, status, cause, fit, make_table, 
 
 def test_unusual_targets_are_named(fit, make_table):
     table = make_table(20, seed=3)
-    assert "write them as words" in fit(table.assign(y=[0, 1] * 10), "--target", "y")
+    assert "--categorical 'y'" in fit(table.assign(y=[0, 1] * 10), "--target", "y")
     assert "another unit" in fit(table.assign(y=table["hard"] * 1e200), "--target", "y", status=1)
 
 

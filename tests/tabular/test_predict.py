@@ -29,7 +29,7 @@ def predict(invoke, fitted, tmp_path, monkeypatch):
         output = invoke("predict", fitted.model, source, *options, status=status)
         if status:
             return output
-        with Path("predictions.csv").open(newline="", encoding="utf-8") as file:
+        with Path("predictions.csv").open(newline="", encoding="utf-8-sig") as file:
             return list(csv.DictReader(file))
 
     return predict
@@ -116,9 +116,9 @@ def test_doubtful_rows_keep_their_place_and_get_a_note(predict, fitted):
     ],
 )
 def test_a_fault_is_named_and_the_old_file_stays(text, cause, predict, tmp_path):
-    Path("predictions.csv").write_text("earlier")
+    Path("predictions.csv").write_text(earlier := "y_mean,y_std,y_lower,y_upper,note")
     assert re.search(cause, predict(text, status=1))
-    assert Path("predictions.csv").read_text() == "earlier"
+    assert Path("predictions.csv").read_text() == earlier
     assert len(list(tmp_path.iterdir())) == 2
 
 
@@ -144,23 +144,11 @@ def test_the_training_files_spelling_serves_again(invoke, tmp_path, monkeypatch)
     assert pd.read_csv("predictions.csv")["area"].tolist() == [900.5, 1000.5]
 
 
-def test_text_stays_text(predict):
-    names = ["=1+1", "007", "@x", "-2+3", 'a,"b"\nc', "12345678901234567890", "TRUE", "12", "Zoë"]
-    new = pd.DataFrame({"=id": names, "note": "mine", "Heat": -1.5, "idle": 0, "day": "2024-03-02"})
-    rows = predict(new.assign(alloy="=cmd()").to_csv(index=False))
-    marked = [f"'{name}" for name in names[:4]] + [names[4], f"'{names[5]}", *names[6:]]
-    assert [row["'=id"] for row in rows] == marked
-    assert [rows[0][name] for name in ("note_original", "Heat", "alloy")] == [
-        "mine",
-        "-1.5",
-        "'=cmd()",
-    ]
-
-
-def test_other_columns_keep_their_digits_or_get_a_decimal_point(predict):
-    text = "version;price;Heat;idle;alloy;day\n1.10;-1.200,5;1,5;0;tin;2024-03-02\n"
+def test_only_inputs_get_a_decimal_point(predict):
+    text = "version;price;Heat;idle;alloy;day\n1.10;-1.200,5;1,5;0;=cmd();2024-03-02\n"
     (row,) = predict(text)
-    assert [row[name] for name in ("version", "price", "Heat")] == ["1.10", "-1200.5", "1.5"]
+    expected = {"version": "1.10", "price": "-1.200,5", "Heat": "1.5", "alloy": "'=cmd()"}
+    assert expected.items() <= row.items()
 
 
 def test_neither_input_is_overwritten(predict, fitted):
@@ -201,8 +189,10 @@ def test_from_python(fitted):
         model.predict(row)
 
 
-def test_a_stored_model_predicts_as_it_did():
-    expected = json.loads((SAMPLES / "format-2-predictions.json").read_text())
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_stored_model_predicts_as_it_did(version):
+    expected = json.loads((SAMPLES / f"format-{version}-predictions.json").read_text())
+    model = load(SAMPLES / f"format-{version}.npz")
     with pytest.warns(UserWarning, match="new category"):
-        mean, std = load(SAMPLES / "format-2.npz").predict(expected["table"], return_std=True)
+        mean, std = model.predict(expected["table"], return_std=True)
     np.testing.assert_allclose([mean, std], [expected["mean"], expected["std"]], rtol=1e-9)

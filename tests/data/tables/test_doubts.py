@@ -258,3 +258,61 @@ def test_skipping_rows_keeps_the_row_numbers(read):
         read(text.replace("3.5", "x"), skip_rows=2)
     with pytest.raises(DataError, match="no rows below"):
         read(text, skip_rows=10**12)
+
+
+def test_a_row_does_not_go_for_its_label_alone(read):
+    grades = sample("average-grade.csv")
+    assert len(grades.y) == 30
+    assert says(grades, r"Kept 1 row .*'Average'")
+    # Whole numbers on a short scale often equal their mean or their maximum.
+    for label, last in ("Average", 3), ("Max", 5):
+        scores = [1, 5, 3, 3, 2, 4, 5, 1, last]
+        assert len(read(table(who=[*"pqpqpqpq", label], a=scores, y=scores)).y) == 9
+
+
+def test_a_gap_can_be_marked_in_one_column(read):
+    assert not says(sample("real-zeros.csv"), "--na")
+    for na in "V=0", "v = 0.0", "1=0", {"V": 0}:
+        dataset = sample("real-zeros.csv", na=na)
+        assert np.isnan(dataset.X).sum(axis=0).tolist() == [109, 0]
+        assert len(dataset.y) == 200
+    with pytest.raises(UsageError, match="no column 'W'"):
+        sample("real-zeros.csv", na="W=0")
+    text = table(**{"k=2 m": [0, 0, *np.add(A, 90)], "b": ["<=1", 0, *A], "y": [0, 0, *Y]})
+    assert says(read(text, na="<=1"), "--na 'k=2 m=0'")
+    assert np.isnan(read(text, na=["k=2 m=0", "b=<=1"]).X).sum(axis=0).tolist() == [2, 1]
+
+
+def test_categories_that_look_like_numbers(read):
+    text = table(zip=["01234", "4109", "NA", "01234"] * 2, y=[10, 2] * 4)
+    dataset = read(text, categorical="zip,y")
+    assert dataset.feature_names == ("zip=01234", "zip=4109", "zip=(missing)")
+    assert (dataset.task, dataset.y.tolist()) == ("classification", [10, 2] * 4)
+    assert read(table(id=range(8), y=Y), categorical=1).X.shape == (8, 8)
+
+
+def test_classes_in_several_letter_cases(read):
+    text = table(a=A, y=["AA", "Aa", "aa", "aa", "b", "b", "b", "b"])
+    assert read(text).y.tolist() == ["aa"] * 4 + ["b"] * 4
+    assert says(read(text), "counted 'AA' as 'aa'.*--categorical")
+    assert len(set(read(text, categorical="y").y)) == 4
+
+
+def test_one_cell_that_settles_a_training_column_is_named(read):
+    assert says(read(table(";", a=["1,200"] * 7 + ["0,5"], y=range(8))), "only because of '0,5'")
+
+
+def test_a_column_that_is_left_out_is_not_read(read):
+    text = table(";", a=["1.200"] * 8, b=["0,5", "12 kg"] * 4, y=range(8))
+    with pytest.raises(DataError, match="--decimal"):
+        read(text, drop="b")
+
+
+def test_a_summary_row_does_not_turn_dates_into_text(read):
+    ends = "Min,1.25,1.5\nMax,9.5,8.75\nMean,4.4,4.6\n"
+    assert read(table(day=DAYS, a=A, y=Y) + ends).feature_names == ("day", "a")
+
+
+def test_a_zone_after_any_date_counts(read):
+    text = table(day=[f"{n}/01/1970 07:00:00 -0500" for n in range(13, 21)], y=Y)
+    assert read(text).X[0, 0] == 12.5

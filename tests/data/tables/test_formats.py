@@ -1,13 +1,17 @@
 """Workbooks, Parquet and MATLAB files, and the limits on size."""
 
 import io
+import struct
+import zipfile
 from datetime import date
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from scipy.io import savemat
 
 from pbpbench.data import load_dataset
@@ -119,3 +123,63 @@ def test_empty_rows_do_not_count_toward_the_limit(read, monkeypatch):
     assert read(text + ",\n" * 1000).y.tolist() == Y.tolist()
     with pytest.raises(DataError, match="limit is 100 cells"):
         read(text + "1,2\n" * 1000)
+
+
+def test_declared_categories_stay_categories(read):
+    postcodes = load_dataset(SAMPLES / "postcodes.parquet").feature_names
+    assert postcodes == tuple(f"postcode={code}" for code in ("01234", "04109", "10115", "80331"))
+    frame = pd.DataFrame({"site": pd.Categorical([7, 20, 3] * 3), "y": Y})
+    assert read(saved(frame.to_parquet)).feature_names == ("site=20", "site=3", "site=7")
+
+    head = "@relation r\n@attribute a {1,2,3}\n@attribute b {0,1}\n@attribute y {NA,EU}\n@data\n"
+    text = head + "1,0,NA\n2,1,EU\n3,0,NA\n" * 2
+    dataset = read(text)
+    assert dataset.feature_names == ("a=1", "a=2", "a=3", "b")
+    assert dataset.y.tolist() == ["NA", "EU", "NA"] * 2
+    assert read(text, target="b").task == "classification"
+    assert read(text, target="a", task="regression").y.tolist() == [1, 2, 3] * 2
+
+
+def test_booleans_stay_booleans(read):
+    frame = pd.DataFrame({"a": Y, "y": Y > 3})
+    for content in (
+        saved(frame.to_parquet),
+        saved(lambda file: frame.to_excel(file, index=False)),
+        mat(a=Y, y=Y > 3),
+    ):
+        y = read(content).y
+        assert (y.dtype, y.tolist()) == (bool, (Y > 3).tolist())
+
+
+def test_matlab_objects_do_not_hide_the_matrices(read):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    opaque_class = element(6, struct.pack("<II", 17, 0))
+    names = b"".join(element(1, text) for text in (b"when", b"MCOS", b"datetime"))
+    reference = saved(lambda file: savemat(file, {"v": np.zeros((6, 1), np.uint32)}))[128:]
+    content = mat(X=X, y=Y)
+    dataset = read(content[:128] + element(14, opaque_class + names + reference) + content[128:])
+    assert (dataset.X.tolist(), dataset.y.tolist()) == (X.tolist(), Y.tolist())
+    assert "Left out 1 MATLAB object" in " ".join(dataset.notes)
+
+
+@pytest.mark.parametrize("encoding", [None, "DELTA_BYTE_ARRAY"])
+def test_repeated_text_in_parquet_counts_in_each_cell(encoding, read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1_000_000)
+    columns = pa.table({"a": ["x" * 1_000] * 2_000, "y": range(2_000)})
+    options = {"use_dictionary": False, "column_encoding": {"a": encoding}} if encoding else {}
+    with pytest.raises(DataError, match="limit of 1 MB unpacked"):
+        read(saved(lambda file: parquet.write_table(columns, file, **options)))
+
+
+def test_other_small_files_that_unpack_to_much(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1_000_000)
+    cells = np.empty(2, object)
+    cells[:] = [np.zeros(200_000), 1]
+    with zipfile.ZipFile(book := io.BytesIO(), "w") as archive:
+        archive.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * 10_000}</t></si></sst>")
+        archive.writestr("xl/worksheets/sheet1.xml", '<c r="A1" t="s"><v>0</v></c>' * 200)
+    for content in mat(cells=cells), book.getvalue():
+        with pytest.raises(DataError, match="limit of 1 MB unpacked"):
+            read(content)

@@ -1,7 +1,10 @@
 import gzip
+import os
+from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +12,7 @@ from hypothesis.extra.numpy import arrays
 
 from pbpbench.data import load_dataset
 from pbpbench.data.tables import limits
+from pbpbench.data.tables.formats import text
 from pbpbench.errors import DataError, UsageError
 
 HEADER = "length,kind,Größe\n"
@@ -179,6 +183,7 @@ FAULTS = [
     ("a,y\n" + "1,5,2,5\n" * 6, "row 1 has 2 names and row 2 has 4 cells"),
     (CLEAN.replace("3,oak,", "3,"), "row 4 has 2 cells"),
     ("k,a,y\n" + rows("ababab", range(6), range(6)) + "a,1", "row 8 has 2 cells"),
+    ("k,c,a,y\n" + rows("ababab", "pqpqpq", range(6), Y) + "a,p", "row 8 has 2 cells"),
     (CLEAN.replace("950", "950,1"), "row 4 has 4 cells"),
     (CLEAN.replace("3,oak", '3,"oak'), "row 4: .* quotation mark"),
     ("", "empty"),
@@ -249,3 +254,72 @@ def test_classes(read):
 def test_a_file_runs_under_its_own_name(file, name, read):
     dataset = read(CLEAN, file)
     assert (dataset.name, dataset.in_catalogue) == (name, False)
+
+
+def test_tabs_with_spaces_in_the_cells():
+    path = Path(__file__).parent / "samples" / "spaces-in-tabs.tsv"
+    dataset, expected = load_dataset(path, target="y"), pd.read_csv(path, sep="\t")
+    assert dataset.feature_names == ("Water content",)
+    assert dataset.X[:, 0].tolist() == expected["Water content"].tolist()
+
+
+@pytest.mark.parametrize("separator", "\t;|,")
+@pytest.mark.parametrize("header", ["", "Sample name,a,y\n", "Mixes of 2024\n\nlot,a,y\n"])
+@pytest.mark.parametrize(
+    "labels", [["lot 7", *"ababa"], ["Mix 1", "Mix 2"] * 3, ["12 Main St", "3 Elm St"] * 3]
+)
+def test_spaces_in_cells_split_nothing(separator, header, labels, read):
+    dataset = read((header + rows(labels, range(6), Y)).replace(",", separator))
+    assert (dataset.X[:, -1].tolist(), dataset.y.tolist()) == ([*range(6)], Y)
+    assert dataset.X.shape[1] == len(set(labels)) + 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "sizes;y\n" + "".join(f"10,20,3{n % 2},40,50;{y}\n" for n, y in enumerate(Y)),
+        "x,sizes,y\n" + rows(range(6), ["2;3", "4;5"] * 3, Y),
+        "a b\ty\n" + "".join(f"{n}   {n * n}\t{y}\n" for n, y in enumerate(Y)),
+        "length\ty\n" + "".join(f"{n}\t\t{y}\n" for n, y in enumerate(Y)),
+    ],
+    ids=["commas in cells", "semicolons in cells", "spaces and tabs", "runs of tabs"],
+)
+def test_a_second_separator(content, read):
+    dataset = read(content)
+    assert (dataset.target_name, dataset.y.tolist()) == ("y", Y)
+    assert len(dataset.feature_names) == {"s": 2, "x": 3, "a": 2, "l": 1}[content[0]]
+
+
+def test_code_page_850(read):
+    content = CLEAN.replace("length", "Kühlung").encode("cp850")
+    assert read(content).feature_names[0] == "Kühlung".encode("cp850").decode("latin-1")
+    dataset = read(content, encoding="cp850", target="Größe")
+    assert (dataset.feature_names[::3], dataset.y.tolist()) == (("Kühlung", "kind=élan"), Y)
+    with pytest.raises(DataError, match="not in utf-8"):
+        read(content, encoding="utf-8")
+    for name in "klingon", "rot13", "":
+        with pytest.raises(UsageError, match="--encoding must"):
+            read(content, encoding=name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_blocks_may_end_anywhere(encoding, end, read, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 3)
+    content = CLEAN.replace("Größe", "y").replace("\n", end).encode(encoding)
+    assert read(content).feature_names[-1] == "kind=élan"
+    with pytest.raises(DataError, match="row 4, "):
+        read(CLEAN.replace("950", "x").replace("\n", end).encode(encoding))
+
+
+def test_a_stray_byte_spoils_only_its_own_cell(read):
+    assert "kind=élan" in read(CLEAN.encode() + b"1,\xe4sh,2\n").feature_names
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="Pipes have no path here.")
+def test_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, gzip.compress(CLEAN.encode()))
+    os.close(writing)
+    assert load_dataset(f"/dev/fd/{reading}").y.tolist() == Y
+    os.close(reading)

@@ -134,8 +134,9 @@ def settle_for_prediction(
             raise _refusal(own, proofs[other])
     if not (spelling := usual or (_only(proofs) if len(own.open) == 1 else None)):
         raise _refusal(own)
-    if not proofs and not (list(own.open) == [True] and spelling in (".", "dmy")):
-        _tell(own, table, spelling, ", as in the training table")
+    is_customary = list(own.open) == [True] and spelling in (".", "dmy")
+    if not proofs and (not is_customary or table.separator == "\t" != old_separator):
+        _tell(own, table, spelling, ", as in the training table" if spelling == saved else "")
     return spelling
 
 
