@@ -85,3 +85,13 @@ def test_a_mark_for_gaps_stays_with_its_column(fit, means):
     fit("date-flip", "--na", "x=0", "--set", "hidden_layer_sizes=1")
     means("x,day\n0.0,2024-03-02\n1,2024-03-02\n2,2024-03-02\n", "--na", "x=2")
     assert pd.read_csv("predictions.csv")["note"].notna().tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize(("separator", "mark", "mean"), [(",", ".", 4), (";", ",", 5)])
+def test_a_line_without_a_header_splits_as_in_training(separator, mark, mean, fit, invoke):
+    lines = [f"{x + 0.5}{separator}{2 * x + 1 + x % 2 / 10}\n" for x in range(12)]
+    Path("t.csv").write_text("".join(lines).replace(".", mark))
+    invoke("fit", "t.csv", "--target", 2, "--model", "lm", "--set", "hidden_layer_sizes=1")
+    Path("new.csv").write_text("2,5\n")
+    invoke("predict", "model.npz", "new.csv")
+    assert pd.read_csv("predictions.csv")["x2_mean"][0] == pytest.approx(mean, abs=0.3)

@@ -155,6 +155,8 @@ class Expected:
     """A table to predict may have a single row or column, and its empty rows keep their place."""
     widths: tuple[int, ...] = ()
     """The numbers of columns that a table to predict may have if it names none of them."""
+    is_one_number: bool = False
+    """A line such as 1,5 is one number, as it would have been in the training file."""
     is_transposed: bool = False
     """How a MATLAB matrix to predict lies, if it fits either way."""
 

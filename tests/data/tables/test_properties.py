@@ -74,7 +74,9 @@ def as_text(table, random):
     thousands = pick(random, ["", "", "\u00a0", {".": ",", ",": "."}[decimal]])
     form, gap = pick(random, DATES[order]), pick(random, ["NA", "n/a"] + [""] * (separator != " "))
     text = io.StringIO()
-    text.write(pick(random, ["", "", "Trial mixes of 2024\n\n", "# Made by hand, wet\n"]))
+    # Between spaces, a title could be as wide as the table.
+    title = "Trial mixes of 2024\n\n" * (separator != " ")
+    text.write(pick(random, ["", "", title, "# Made by hand, wet\n"]))
     writer = csv.writer(text, delimiter=separator, lineterminator=pick(random, ["\n", "\r\n"]))
     writer.writerow(table)
     for row in zip(*table.values(), strict=True):

@@ -53,6 +53,7 @@ SAVED = {
     "export details": "Exported by,the lab\nRows,6\n\n" + CLEAN,
     "title as wide as the table": "Our tree survey\n\n" + CLEAN.replace(",", " "),
     "comment header": "# " + CLEAN.replace(",", " "),
+    "comment header over tabs": "# " + HEADER.replace(",", " ") + BODY.replace(",", "\t"),
     "comments above the header": "# Survey by hand\n# -----\n# " + CLEAN.replace(",", " "),
     "comment above a plain header": "# Survey by hand\n" + CLEAN.replace(",", " "),
     "comments among the rows": HEADER + "# cm,,kg\n" + BODY.replace("13\n", '13\n# 5" later\n#\n'),
@@ -264,9 +265,17 @@ def test_tabs_with_spaces_in_the_cells():
 
 
 @pytest.mark.parametrize("separator", "\t;|,")
-@pytest.mark.parametrize("header", ["", "Sample name,a,y\n", "Mixes of 2024\n\nlot,a,y\n"])
 @pytest.mark.parametrize(
-    "labels", [["lot 7", *"ababa"], ["Mix 1", "Mix 2"] * 3, ["12 Main St", "3 Elm St"] * 3]
+    "header", ["", "Our own trial mixes\n\n", "Sample name,a,y\n", "Mixes of 2024\n\nlot,a,y\n"]
+)
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["lot 7", *"ababa"],
+        ["Mix 1", "Mix 2"] * 3,
+        ["10 x 20", "10 x 30"] * 3,
+        ["12 Main St", "3 Elm St"] * 3,
+    ],
 )
 def test_spaces_in_cells_split_nothing(separator, header, labels, read):
     dataset = read((header + rows(labels, range(6), Y)).replace(",", separator))

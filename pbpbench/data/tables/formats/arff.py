@@ -21,7 +21,7 @@ from pbpbench.errors import DataError
 _Line = tuple[int, str]
 
 _RELATION = re.compile(r"(?i)\s*@relation(?:\s|$)")
-_ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+('.*?'|".*?"|\S+)\s*(.*)""")
+_ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(.*)""")
 _DATE_PARTS = {"yyyy": "%Y", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
 
 
@@ -55,14 +55,14 @@ def _read_header(
     """The number of the @data line, and each attribute's line, name and type."""
     attributes: list[tuple[int, str, str]] = []
     for number, line in lines:
-        if line.lower().startswith("@data"):
+        if attributes and line.lower().startswith("@data"):
             return number, attributes
         if match := _ATTRIBUTE.match(line):
             attributes.append((number, match[1], match[2]))
             check_size(0, len(attributes), "it has at least")
         elif not line.startswith("@"):
             notes.append(f"Skipped row {number}, {shown(line)}, in the ARFF header.")
-    raise DataError("the ARFF file has no @data line.")
+    raise DataError("the ARFF file has no @data line below its attributes.")
 
 
 def _columns(

@@ -24,40 +24,50 @@ _LONE_DIGITS = re.compile(r"(?<![^\s,;|\"])[-+−.]*\d[\d.]*(?:[eE][-+]?\d+)?(?!
 
 
 def read_delimited(lines: Lines, expected: Expected, notes: list[str]) -> Iterator[Table]:
+    samples = {separator: _sample(lines, separator) for separator in _SEPARATORS}
     if declared := lines.head and re.fullmatch(r'(?i)"?sep=(.)"?', lines.head[0][1]):
         separator, n_above = declared[1], lines.head[0][0]
     else:
+        if any(_holds_phrases(samples[separator]) for separator in "\t;|"):
+            del samples[" "]
         # csv.Sniffer is thrown by titles and by decimal commas.
-        separator = max(_SEPARATORS, key=lambda each: _merit(lines, each, expected))
-        n_above = 0
+        separator, n_above = max(samples, key=lambda s: _merit(samples[s], s, expected)), 0
     if not expected.to_predict:
-        lines.check_length(mode([len(row.cells) for row in _sample(lines, separator)] or [1]))
+        lines.check_length(_width(samples.get(separator, [])))
     rows = dropwhile(lambda row: row.number <= n_above, _rows(lines, separator))
     return find_table(rows, expected, notes, separator)
 
 
-def _merit(lines: Lines, separator: str, expected: Expected) -> tuple[int, ...]:
+def _merit(rows: list[Row], separator: str, expected: Expected) -> tuple[int, ...]:
     """What speaks for a separator, from the weightiest. How many numbers it yields does not.
 
     It shows a model's inputs; it splits the header as it does the data; it leaves no numbers joined
     in a cell; and it gives rows of one length.
     """
-    if not (rows := _sample(lines, separator)):
+    if not (data := _data(rows)):
         return ()
     found = max(expected.count_names(row.cells) for row in rows) if expected.to_predict else 0
-    width = mode(len(row.cells) for row in reversed(rows))
-    if width < 2 and not found and 1 not in expected.widths:
+    if (width := _width(rows)) < 2 and not found and not expected.is_one_number:
         return (0,)
-    data = [row for row in rows if _LONE_DIGITS.search(" ".join(row.cells))] or rows[1:] or rows
     first = next((row for row in data if len(row.cells) == width), data[0])
     above = rows[max(rows.index(first) - 1, 0)]
     is_headed = above != first and reach(above) <= len(first.cells)
     is_headed &= len(above.cells) >= max(reach(first), min(width, 2))
+    is_headed &= not any(cell.count('"') % 2 for cell in above.cells)  # It cut a quoted name.
     is_split = 2 * sum(any(map(_joins_numbers, row.cells)) for row in data) <= len(data)
     if separator == " " and not is_split:
         return (found,)
     is_even = all(len(row.cells) == width for row in data if row.number >= first.number)
     return found, is_headed, is_split, is_even
+
+
+def _holds_phrases(rows: list[Row]) -> bool:
+    """Whether these rows are a table whose spaces lie inside text, as in Mix 1."""
+    if (width := _width(rows)) < 2:
+        return False
+    data = [row.cells for row in _data(rows) if len(row.cells) == width]
+    spaced = [cell.split() for cells in data for cell in cells if " " in cell]
+    return bool(spaced) and 2 * sum(all(map(is_number, words)) for words in spaced) < len(data)
 
 
 def _joins_numbers(cell: str) -> bool:
@@ -67,14 +77,24 @@ def _joins_numbers(cell: str) -> bool:
     return 2 * sum(map(is_number, words)) > len(words) or any(map(is_number, parts))
 
 
+def _width(rows: list[Row]) -> int:
+    return mode([len(row.cells) for row in reversed(rows) if not row.is_comment] or [1])
+
+
+def _data(rows: list[Row]) -> list[Row]:
+    """The rows with a number, by any separator; or in a table of words, all but the first."""
+    rows = [row for row in rows if not row.is_comment] or rows
+    return [row for row in rows if _LONE_DIGITS.search(" ".join(row.cells))] or rows[1:] or rows
+
+
 def _sample(lines: Lines, separator: str) -> list[Row]:
-    """The first rows. Comments count only if there is nothing else, or as the header."""
+    """The first rows that hold something. Of a run of comments, the last may be the header."""
     rows: list[Row] = []
     try:
-        for row in _rows(lines.head, separator, strict=False):
-            if rows and rows[-1].is_comment:
+        for row in filter(reach, _rows(lines.head, separator, strict=False)):
+            if row.is_comment and rows and rows[-1].is_comment:
                 rows.pop()
-            rows += [row] if any(row.cells) else []
+            rows.append(row)
             if is_sample_full(len(rows), row):
                 break
     except DataError:

@@ -54,7 +54,7 @@ def suggests_thousands(pointed: Floats, others: Floats) -> bool:
     A program that writes 880 without decimals does not pad 1.04 with a zero, and a column rarely
     holds both whole hundreds and fractions near one.
     """
-    whole = np.abs(others[np.abs(others) > 0])
+    whole = np.abs(others[(others != 0) & (others == np.round(others))])
     if not len(whole) or whole.max() >= 1000:
         return False
     is_padded = np.any(np.round(pointed * 1000) % 10 == 0)

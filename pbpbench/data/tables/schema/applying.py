@@ -49,7 +49,8 @@ class NewRows:
 def expect(schema: Schema) -> Expected:
     widths = () if schema.has_names else tuple(_layouts(schema))
     names = tuple(field.name for field in schema.inputs)
-    return Expected(names, to_predict=True, widths=widths, is_transposed=schema.is_transposed)
+    is_one_number = 1 in widths and schema.inputs[0].spelling == "," != schema.separator
+    return Expected(names, True, widths, is_one_number, schema.is_transposed)
 
 
 def apply_schema(
