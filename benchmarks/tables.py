@@ -63,7 +63,8 @@ def main() -> None:
             _table(n_rows).to_csv(folder / "new.csv", index=False)
             cost = _measure(command.format("predict model.npz new.csv"), folder)
             rows.append((f"predict, {n_rows:,} rows", *cost))
-        rows.append(("read 1,000,000 rows", *_measure("load_dataset('new.csv')", folder)))
+        _table(900_000).to_csv(folder / "new.csv", index=False)
+        rows.append(("read 900,000 rows", *_measure("load_dataset('new.csv')", folder)))
         print_table("CSV files of 10 numbers a row", ["Task", "CPU", "Peak memory"], rows)
 
 

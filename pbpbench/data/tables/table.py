@@ -74,6 +74,10 @@ class Table:
             columns = [replace(column, cells=column.cells[rows]) for column in self.columns]
             yield replace(self, columns=columns, row_numbers=self.row_numbers[rows])
 
+    def renamed(self, names: Sequence[str]) -> "Table":
+        columns = [replace(c, name=name) for c, name in zip(self.columns, names, strict=True)]
+        return replace(self, columns=columns)
+
     def note_left_out(self, columns: Sequence[Column], why: str) -> None:
         if columns:
             self.notes.append(f"Left out {listed(map(str, columns))}, {why}.")

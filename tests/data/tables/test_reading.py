@@ -35,6 +35,7 @@ SAVED = {
     "bars": CLEAN.replace(",", "|"),
     "spaces": CLEAN.replace(",", "  \t ").replace("\n", " \n  "),
     "spaces and decimal commas": GERMAN.replace(";", " "),
+    "spaces and a trailing tab": CLEAN.replace(",", " ").replace("\n", "\t\n"),
     "space after comma": CLEAN.replace(",", ", "),
     "decimal commas": GERMAN,
     "thousands points": GERMAN.replace("1200", "1.200"),

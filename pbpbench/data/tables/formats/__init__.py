@@ -26,8 +26,12 @@ _TYPED = (*_WORKBOOKS, parquet.SIGNATURE, *matlab.SIGNATURES)
 
 def read_table(path: Path, options: TableOptions, targets: tuple[str, ...]) -> Table:
     """The whole table in a file, within the limits on size."""
+    parts, n_rows = [], 0
     with open_table(path, options, Expected(targets)) as chunks:
-        parts = list(chunks())
+        for part in chunks():
+            parts.append(part)
+            n_rows += len(part.row_numbers)
+            limits.check_size(n_rows, len(part.columns), "it has at least")
     table = replace(parts[0], row_numbers=np.concatenate([part.row_numbers for part in parts]))
     for at, column in enumerate(table.columns):
         column.cells = np.concatenate([part.columns[at].cells for part in parts])

@@ -63,11 +63,10 @@ def _merit(rows: list[Row], separator: str, expected: Expected) -> tuple[int, ..
 
 def _holds_phrases(rows: list[Row]) -> bool:
     """Whether these rows are a table whose spaces lie inside text, as in Mix 1."""
-    if (width := _width(rows)) < 2:
-        return False
-    data = [row.cells for row in _data(rows) if len(row.cells) == width]
-    spaced = [cell.split() for cells in data for cell in cells if " " in cell]
-    return bool(spaced) and 2 * sum(all(map(is_number, words)) for words in spaced) < len(data)
+    data = [cells for row in _data(rows) if len(cells := list(filter(None, row.cells))) > 1]
+    spaced = [list(map(is_number, c.split())) for cells in data for c in cells if " " in c]
+    n_runs = sum(all(numbers) or sum(numbers) > 2 for numbers in spaced)
+    return _width(rows) > 1 and bool(spaced) and 2 * n_runs < len(data)
 
 
 def _joins_numbers(cell: str) -> bool:

@@ -103,8 +103,9 @@ def _data_rows(rows: Iterable[Row], model: Row, sample: Sample, notes: list[str]
             continue  # Separators show a row of gaps. Only a table of one column has none to show.
         elif (
             len(held) < _MOST_FOOTNOTES
-            and (len(row.cells) != width or n_filled < 2 or ":" in str(row.cells[0]))
-            and _could_be_footnote(_as_text(row), model, sample, row.number > last_number + 1)
+            and (len(row.cells) != width or n_filled < 2 or _LABEL.match(str(row.cells[0])))
+            and _could_be_footnote(text := _as_text(row), model, row.number > last_number + 1)
+            and not sample.evidence(text).recurs  # It shares a category with the table's rows.
         ):
             held.append(row)
         else:
@@ -132,10 +133,10 @@ def _data_rows(rows: Iterable[Row], model: Row, sample: Sample, notes: list[str]
         notes.append(f"Skipped {count} below the table, from {_quoted(footnotes[0])}.")
 
 
-def _could_be_footnote(row: Row, model: Row, sample: Sample, is_set_apart: bool) -> bool:
+def _could_be_footnote(row: Row, model: Row, is_set_apart: bool) -> bool:
     if not (filled := list(filter(None, row.cells))):
         return True
-    if len(model.cells) == 1 or sample.evidence(row).recurs:
+    if len(model.cells) == 1:
         return False
     is_labelled, is_prose = bool(_LABEL.match(row.cells[0])), all(map(is_word, filled))
     if _fits(row, len(model.cells), reach(model)):

@@ -1,6 +1,6 @@
 """A column's cells as numbers, dates or labels. Stored values pass through as they are."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any, Literal
@@ -43,29 +43,32 @@ def without_marks(column: Column, na: Sequence[str]) -> Column:
     return replace(column, cells=np.where(is_marked, "", column.cells))
 
 
-def read_values(column: Column, kind: Kind, spellings: Iterable[str] = ()) -> Readings:
+def read_values(column: Column, kind: Kind, spellings: Sequence[str] = ()) -> Readings:
     """The numbers or the days under those spellings, or all. NaN is where a cell gives none."""
     cells, spellings = column.cells, spellings or SPELLINGS[kind]
+    is_stored, is_text = _by_type(cells, kind)
     values = np.full(len(cells), np.nan)
-    if cells.dtype != object:
-        is_stored: Any = slice(None if (cells.dtype.kind == "M") == (kind == "date") else 0)
-        is_text: Any = slice(0)
-    elif infer_dtype(cells) == "string":
-        is_stored, is_text = slice(0), slice(None)
-    else:
-        types = NUMBER_TYPES if kind == "number" else date
-        is_stored = np.array([isinstance(cell, types) and type(cell) is not bool for cell in cells])
-        is_text = np.array([type(cell) is str for cell in cells])
     if len(stored := cells[is_stored]):
         values[is_stored] = stored.astype(float) if kind == "number" else count_days(stored)
-    if not len(texts := cells[is_text]):
+    if not is_text.any():
         return dict.fromkeys(spellings, values)
+    read_texts = read_numbers if kind == "number" else read_dates
     readings = {spelling: values.copy() for spelling in spellings}
-    for spelling, read in (read_numbers if kind == "number" else read_dates)(
-        texts, readings
-    ).items():
+    for spelling, read in read_texts(cells[is_text], spellings).items():
         readings[spelling][is_text] = read
     return readings
+
+
+def _by_type(cells: NDArray[Any], kind: Kind) -> tuple[Mask, Mask]:
+    """Which cells hold a stored value of that kind, and which hold text."""
+    none = np.zeros(len(cells), bool)
+    if cells.dtype != object:
+        return ~none if (cells.dtype.kind == "M") == (kind == "date") else none, none
+    if infer_dtype(cells) == "string":
+        return none, ~none
+    types = NUMBER_TYPES if kind == "number" else date
+    is_stored = np.array([isinstance(cell, types) and type(cell) is not bool for cell in cells])
+    return is_stored, np.array([type(cell) is str for cell in cells])
 
 
 def find_faults(column: Column, values: Floats) -> Mask:
@@ -95,7 +98,7 @@ def read_labels(column: Column, na: Sequence[str] = (), known: Collection[str] =
 
 
 def refuse_faults(
-    table: Table, column: Column, kind: Kind, faults: NDArray[Any], spelling: str, advice: str = ""
+    table: Table, column: Column, kind: Kind, faults: Mask, spelling: str, advice: str = ""
 ) -> None:
     """Name the first cell that could not be read, and the ways past it."""
     if not faults.any():

@@ -59,7 +59,8 @@ def apply_schema(
     """A table as the model's inputs, a chunk at a time. `messages` gains what reading found."""
     survey = chunks()
     first = next(survey)  # It settles which column is which.
-    first = replace(first, columns=_named(first, schema))
+    names = _names(first, schema)
+    first = first.renamed(names)
     may_lack = set(map(name_key, schema.columns))  # So the options given to `fit` serve again.
     na = list(first.gap_marks(options.na, may_lack).values())
     chosen = set(first.choose_all(options.inputs or options.drop, may_lack))
@@ -67,50 +68,50 @@ def apply_schema(
     found = zip(_find_inputs(first, schema), schema.inputs, strict=True)
     fields = {at: replace(field, na=field.na + na[at]) for at, field in found}
 
-    def column(table: Table, at: int) -> Column:
-        return replace(table.columns[at], name=first.columns[at].name)
-
     # The whole file settles each spelling before any row is read, so that chunks play no part.
     evidence = {at: Evidence(f.kind, f.spelling) for at, f in fields.items() if f.kind in SPELLINGS}
-    blank = {at for at, each in enumerate(first.columns) if not each.name}
-    for table in chain([first], survey):
+    blank = {at for at, name in enumerate(names) if not name}
+    for table in chain([first], (chunk.renamed(names) for chunk in survey)):
         blank = {at for at in blank if table.columns[at].is_empty}
         for at, own in evidence.items():
-            cells = readings.without_marks(column(table, at), fields[at].na)
+            cells = readings.without_marks(table.columns[at], fields[at].na)
             own.add(table, cells, readings.read_values(cells, own.kind))
-    spellings = {
-        at: settle_for_prediction(own, evidence.values(), first, options, schema.separator)
-        or SPELLINGS[own.kind][0]
-        for at, own in evidence.items()
-    }
+    for at, own in evidence.items():
+        spelling = settle_for_prediction(own, evidence.values(), first, options, schema.separator)
+        fields[at] = replace(fields[at], spelling=spelling)
     messages += [*first.notes, *(f"Warning: {warning}" for warning in first.warnings)]
+
     kept = [at for at, c in enumerate(first.columns) if (c in chosen) == bool(options.inputs)]
     kept = [at for at in kept if at not in blank]
-
-    for table in chain.from_iterable(chunk.in_chunks() for chunk in chunks()):
-        remarks: dict[int, list[str]] = defaultdict(list)
-        read: dict[str, dict[int, Floats]] = {"number": {}, "date": {}}
-        values = []
-        for at, field in fields.items():
-            if field.kind == "category":
-                values.append(_match_categories(field, table.columns[at], remarks))
-            else:
-                read[field.kind][at] = _read(table, column(table, at), field, spellings[at])
-                values.append(_check_range(field, read[field.kind][at], remarks))
-        own_columns = [
-            OutputColumn(
-                column(table, at),
-                numbers=read["number"].get(at),
-                days=read["date"].get(at),
-                separator="" if at in fields else table.separator,
-            )
-            for at in kept
-        ]
-        notes = ["; ".join(remarks.get(row, ())) for row in range(len(table.row_numbers))]
-        yield NewRows(schema.fill(schema.encode(np.column_stack(values))), notes, own_columns)
+    for chunk in chunks():
+        for table in chunk.renamed(names).in_chunks():
+            yield _new_rows(table, schema, fields, kept)
 
 
-def _read(table: Table, column: Column, field: Field, spelling: str) -> Floats:
+def _new_rows(table: Table, schema: Schema, fields: dict[int, Field], kept: list[int]) -> NewRows:
+    """`fields` are the inputs by their columns' indices, each with its spelling in this file."""
+    remarks: dict[int, list[str]] = defaultdict(list)
+    own = [OutputColumn(column, separator=table.separator) for column in table.columns]
+    values = []
+    for at, field in fields.items():
+        column = table.columns[at]
+        if field.kind == "category":
+            own[at] = OutputColumn(column)
+            values.append(_match_categories(field, column, remarks))
+        else:
+            read = _read(table, column, field)
+            is_date = field.kind == "date"
+            own[at] = OutputColumn(column, days=read) if is_date else OutputColumn(column, read)
+            values.append(_check_range(field, read, remarks))
+    return NewRows(
+        X=schema.fill(schema.encode(np.column_stack(values))),
+        remarks=["; ".join(remarks.get(row, ())) for row in range(len(table.row_numbers))],
+        own_columns=[own[at] for at in kept],
+    )
+
+
+def _read(table: Table, column: Column, field: Field) -> Floats:
+    spelling = field.spelling or SPELLINGS[field.kind][0]
     column = readings.without_marks(column, field.na)
     values = readings.read_values(column, field.kind, [spelling])[spelling]
     faults = readings.find_faults(column, values)
@@ -126,18 +127,18 @@ def _layouts(schema: Schema) -> dict[int, list[str]]:
     return {len(names): names for names in (inputs, without_targets, list(schema.columns))}
 
 
-def _named(table: Table, schema: Schema) -> list[Column]:
+def _names(table: Table, schema: Schema) -> list[str]:
     """Where neither table names its columns, their number shows whether the targets are there."""
     # Several MATLAB variables are told apart by their names.
     if table.has_names or schema.has_names or len({c.matrix for c in table.columns}) > 1:
-        return table.columns
+        return [column.name for column in table.columns]
     layouts = _layouts(schema)
     filled = [at for at, column in enumerate(table.columns) if not column.is_empty] or [0]
     for columns in table.columns, table.columns[filled[0] : filled[-1] + 1]:
         if names := layouts.get(len(columns)):
             table.notes.append(f"Took the columns, in order, for {listed(map(shown, names), 40)}.")
             by_column = dict(zip(columns, names, strict=True))
-            return [replace(column, name=by_column.get(column, "")) for column in table.columns]
+            return [by_column.get(column, "") for column in table.columns]
     raise DataError(
         f"it has {counted(len(table.columns), 'column')} and no header. Give the model's "
         f"{counted(len(schema.inputs), 'input')}, or all {len(schema.columns)} columns of the "

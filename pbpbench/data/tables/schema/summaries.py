@@ -62,7 +62,7 @@ def find_observations(table: Table, parsed: Mapping[Column, Parsed]) -> Mask:
         above, is_named = slice(end or row), bool(labels & (_TOTALS | _MEANS | _STATISTICS))
         chance = _chance(numeric, row, above, any_statistic=bool(end or labels & _STATISTICS))
         # A total's other cells may be ratios, or have gone stale.
-        has_sum = is_set_apart | is_named and any(_is_sum(each, row, above) for each in numeric)
+        has_sum = (is_set_apart or is_named) and any(_is_sum(each, row, above) for each in numeric)
         limit, suspect_limit = _LIMITS[2 if is_named else is_set_apart]
         if chance < (1 if end else limit) or (has_sum and labels & _TOTALS):
             summaries.append(row)
