@@ -13,13 +13,17 @@ from pbpbench.evaluation.methods import Method, Parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
 from pbpbench.evaluation.settings import require_between, require_counts
 from pbpbench.evaluation.statistics import PairedTest, compare
-from pbpbench.evaluation.versions import algorithm_versions
 from pbpbench.models import Array
 from pbpbench.report.table import Column
 from pbpbench.runner.experiment import Paper
 from pbpbench.runner.store.results import Results
 
-PAPER = Paper("Poland", "On the Robustness of Update Strategies for the Bayesian Hyperparameter α")
+PAPER = Paper(
+    "Poland",
+    "On the Robustness of Update Strategies for the Bayesian Hyperparameter α",
+    "A network can tune its own penalty on large weights, α. He says that the common rule for this "
+    "fails on few rows, and that another, named em, does not.",
+)
 RULES = ("common", "delayed", "em")
 """`delayed` is the common rule, with no update before a set cycle."""
 RULE = Column("method", "Rule")
@@ -51,7 +55,6 @@ def rule_methods(rules: Sequence[str], further: Parameters | None = None) -> dic
             rule,
             _make_network,
             partial(parameters, rule),
-            version=partial(algorithm_versions, "lm"),
             warm_up={"hidden_layer_sizes": (1,), "max_cycles": 1},
             may_not_converge=True,  # Here a collapse is a result.
         )

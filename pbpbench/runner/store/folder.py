@@ -57,6 +57,7 @@ class ResultsFolder:
     def add(self, run: Run, outcome: Outcome) -> None:
         write_run(self.path, run, outcome)
         self.stored[run.key] = run, outcome
+        self.export_progress()
 
     def export_progress(self) -> None:
         """Keep the CSV files current, as far as a second and a small share of the time allow."""
@@ -86,7 +87,7 @@ class ResultsFolder:
             extras=tuple(extras),
             extra_rows={stem: len(frame) for stem, frame in extras.items()},
         )
-        results = make_results(self.experiment, manifest, runs, extras)
+        results = make_results(self.experiment, manifest, runs, extras, self.path.parent)
 
         # Each row names its run, so a crash between these files cannot mislabel a result.
         self._write({"runs": runs, "summary": results.summary, **extras})

@@ -174,11 +174,12 @@ def test_other_measurements_of_a_collapse_go_against_the_paper(words, measured):
     assert finding(sine_scores({"common"}, **measured), words).verdict == "differs"
 
 
-def test_runs_from_before_a_measurement_give_no_verdict_on_it():
+def test_runs_of_other_code_give_no_verdict():
     results = sine_scores({"common"})
-    older = replace(results, runs=results.runs.drop(columns="updates"))
-    assert "--force" in finding(older, "singular").evidence
-    assert finding(older, "13 points").verdict == "reproduced"
+    entry = results.manifest.datasets["sine-26"]
+    entry.methods["em"] = replace(entry.methods["em"], source="other")
+    assert finding(results, "26 points").verdict == "no verdict"
+    assert finding(results, "13 points").verdict == "reproduced"
 
 
 def test_a_failure_on_the_surface_is_counted_and_is_no_speed():
@@ -194,6 +195,16 @@ def test_a_failure_on_the_surface_is_counted_and_is_no_speed():
     results = invented("alpha-surface", scores)
     assert list(table(results, "alpha-surface").data["failed"]) == [40, 0, 0]
     assert finding(results, "fewer cycles").verdict == "reproduced"
+
+
+def test_a_saving_that_single_runs_show_and_the_average_does_not():
+    def scores(_, rule, repeat):
+        cycles = 59 if rule != "em" else 47 if repeat % 4 == 0 else 63
+        return {"cycles": cycles, "overshoot": 1.0, "rmse": 0.02}
+
+    found = finding(invented("alpha-surface", scores), "fewer cycles")
+    assert found.verdict == "one run could show it"
+    assert "25.0% of our repeats" in found.evidence
 
 
 @pytest.mark.parametrize(("effect", "expected"), [(1, "reproduced"), (-1, "differs")])
