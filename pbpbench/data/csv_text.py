@@ -22,7 +22,7 @@ _RISKY_STARTS = ("=", "+", "-", "@", _MARK)
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """Replace `path` with the frame, without its index."""
-    marked = _map_text(frame, mark_text)
+    marked = _map_text(frame, _mark)
     with atomic_file(Path(path)) as file:
         # CRLF is RFC 4180's line end, and makes the writer quote a lone CR as well as a lone LF.
         marked.to_csv(file, index=False, encoding="utf-8", lineterminator="\r\n")
@@ -50,7 +50,7 @@ def _map_text(frame: pd.DataFrame, change: Callable[[Any], Any]) -> pd.DataFrame
     return frame
 
 
-def mark_text(cell: Any) -> Any:
+def _mark(cell: Any) -> Any:
     """The cell, with an apostrophe in front if it is text that would not stay text."""
     if not isinstance(cell, str):
         return cell

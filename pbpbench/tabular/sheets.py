@@ -15,6 +15,7 @@ from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 
 import numpy as np
+import pyarrow as pa
 
 from pbpbench.data.tables.cells import cell_text
 from pbpbench.data.tables.schema.applying import OutputColumn
@@ -81,11 +82,14 @@ def _write_csv(file: BinaryIO, batches: Batches, scratch: Any) -> None:
     shutil.copyfileobj(scratch, file)
 
 
-def _csv_cells(output: OutputColumn) -> list[str]:
-    if output.numbers is not None:
-        texts = (repr(value).removesuffix(".0") for value in output.numbers.tolist())
-        return ["" if text == "nan" else text for text in texts]
-    return list(map(_marked, output.column.texts()))
+def _csv_cells(output: OutputColumn) -> list[Any]:
+    if (numbers := output.numbers) is None:
+        return list(map(_marked, output.column.texts()))
+    # Arrow finds the shortest digits faster than `repr` does, but writes 10000000000 as 1e+10.
+    cells = pa.array(numbers, from_pandas=True).cast(pa.string()).to_numpy(zero_copy_only=False)
+    is_whole = (numbers == np.trunc(numbers)) & (np.abs(numbers) < 1e16)
+    cells[is_whole] = numbers[is_whole].astype(np.int64)
+    return cells.tolist()
 
 
 def _marked(text: str) -> str:

@@ -109,16 +109,10 @@ def _rows(lines: Iterable[tuple[int, str]], separator: str, strict: bool = True)
         nonlocal start, number
         for number, line in lines:
             if start is None:  # Other lines continue a quoted cell.
-                # MATLAB's comments, in the files of numbers that its `load` reads.
-                is_comment = separator == " " and line[:2] in ("% ", "%")
-                is_comment |= bool(_COMMENT_MARK.match(line))
+                is_comment = False
+                if not line[-1:].isalnum() or line[0] in "#%":
+                    line, is_comment = _without_markup(line, separator)
                 start = number, is_comment, line[:1] == '"'
-                if _RULE.match(line):
-                    line = ""
-                elif is_comment:
-                    line = line[1:].lstrip(" ")
-                    if line.count('"') % 2:  # Prose need not close its quotation marks.
-                        line = line.replace('"', "")
             yield (line.replace("\t", " ").strip(" ") if separator == " " else line) + "\n"
 
     try:
@@ -132,6 +126,17 @@ def _rows(lines: Iterable[tuple[int, str]], separator: str, strict: bool = True)
     except csv.Error as error:
         row = start[0] if start else number
         raise DataError(f"row {row}: {error}. Is a quotation mark left open?") from error
+
+
+def _without_markup(line: str, separator: str) -> tuple[str, bool]:
+    """The line without its comment mark, and whether it had one. A rule leaves an empty line."""
+    if _RULE.match(line):
+        return "", False
+    # MATLAB's comments, in the files of numbers that its `load` reads.
+    if not (_COMMENT_MARK.match(line) or (separator == " " and line[:2] in ("% ", "%"))):
+        return line, False
+    line = line[1:].lstrip(" ")
+    return line.replace('"', "") if line.count('"') % 2 else line, True  # Prose may leave one open.
 
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:
