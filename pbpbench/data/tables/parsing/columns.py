@@ -27,7 +27,7 @@ from pbpbench.data.tables.parsing.readings import (
     without_codes,
     without_marks,
 )
-from pbpbench.data.tables.parsing.spelling import Evidence, settle_for_training
+from pbpbench.data.tables.parsing.spelling import Evidence, gather_proofs, settle_for_training
 from pbpbench.data.tables.table import Column, Mask, Table
 from pbpbench.data.wording import shown
 from pbpbench.errors import DataError
@@ -81,10 +81,10 @@ def parse_columns(
             parsed[column] = Parsed(kind, labels, np.zeros(len(labels), bool))
         else:
             pending[column] = cells, readings, Evidence(kind).add(table, cells, readings)
-    every = [evidence for _, _, evidence in pending.values()]
+    proofs = gather_proofs(evidence for _, _, evidence in pending.values())
     for column, (cells, readings, evidence) in pending.items():
         kind = evidence.kind
-        settled = settle_for_training(evidence, every, table, options)
+        settled = settle_for_training(evidence, proofs, table, options)
         values = readings[spelling := settled or SPELLINGS[kind][0]]
         faults, values = (
             find_faults(cells, values),

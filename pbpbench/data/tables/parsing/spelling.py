@@ -5,7 +5,7 @@ those like 1,200 and 01/02/2024 are open.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -85,8 +85,21 @@ class Evidence:
         return _POINTED_MDY if is_pointed else spelling
 
 
+Proofs = dict[tuple[Kind, str | None], dict[str, _Cell]]
+"""A file's first proof of each spelling, among the columns of one kind and saved spelling."""
+
+
+def gather_proofs(every: Iterable[Evidence]) -> Proofs:
+    found: Proofs = defaultdict(dict)
+    for own in every:
+        for spelling, cell in own.proofs.items():
+            if own.kind == "date" or not cell.is_month:  # 10.2024 shows no decimal mark.
+                found[own.kind, own.saved].setdefault(spelling, cell)
+    return found
+
+
 def settle_for_training(
-    own: Evidence, every: Iterable[Evidence], table: Table, options: TableOptions
+    own: Evidence, in_file: Proofs, table: Table, options: TableOptions
 ) -> str | None:
     """By an option, the column's cells, the file's other columns or custom, if any shows it."""
     if given := _given(own, options):
@@ -95,7 +108,7 @@ def settle_for_training(
         if own.open and own.n_proofs.total() == 1:
             _tell(own, table, own.proven, f", only because of {shown(own.proofs[own.proven].text)}")
         return own.proven
-    elsewhere = _proofs_among(every, own)
+    elsewhere = in_file[own.kind, own.saved]
     if not own.open:
         return _only(elsewhere)
     if own.kind == "date":
@@ -110,11 +123,7 @@ def settle_for_training(
 
 
 def settle_for_prediction(
-    own: Evidence,
-    every: Iterable[Evidence],
-    table: Table,
-    options: TableOptions,
-    old_separator: str,
+    own: Evidence, in_file: Proofs, table: Table, options: TableOptions, old_separator: str
 ) -> str | None:
     """The saved spelling leads, and it takes most of a column's cells to turn it.
 
@@ -125,7 +134,7 @@ def settle_for_prediction(
     saved = "mdy" if own.saved == _POINTED_MDY else own.saved
     # Another separator suggests another program, which may spell numbers differently.
     usual = _usual(own, table, saved, table.separator in ("", old_separator))
-    proofs = _proofs_among(every, own) | own.proofs
+    proofs = in_file[own.kind, own.saved] | own.proofs
     if lead := usual or saved:
         other = next(spelling for spelling in SPELLINGS[own.kind] if spelling != lead)
         if 2 * own.n_proofs[other] > own.n_values:
@@ -144,17 +153,6 @@ def _given(own: Evidence, options: TableOptions) -> str | None:
     if own.kind == "date":
         return options.dates
     return options.decimal if own.open or not own.proven else None  # 3.5 needs no telling.
-
-
-def _proofs_among(every: Iterable[Evidence], own: Evidence) -> dict[str, _Cell]:
-    """Of the columns that should be spelt like this one. 10.2024 may be a month, and is none."""
-    return {
-        spelling: cell
-        for other in every
-        if (other.kind, other.saved) == (own.kind, own.saved)
-        for spelling, cell in other.proofs.items()
-        if own.kind == "date" or not cell.is_month
-    }
 
 
 def _usual(own: Evidence, table: Table, saved: str | None = None, holds: bool = True) -> str | None:
@@ -176,7 +174,8 @@ def _tell(own: Evidence, table: Table, spelling: str, why: str = "") -> None:
         doubt, cure = "Day and month could be swapped", "--dates dmy or --dates mdy"
     else:
         read = f"{cell.values[spelling]:.15g}"
-        doubt, cure = "The mark is open", f"--decimal {',' if spelling == '.' else '.'}"
+        doubt = "The mark could set off decimals or thousands"
+        cure = f"--decimal {',' if spelling == '.' else '.'}"
     table.warnings.append(
         f"{doubt} in {cell.place}: {shown(cell.text)} was read as {read}{why}. "
         f"If that is wrong, use {cure}"

@@ -12,7 +12,7 @@ from pbpbench.data.table_options import TableOptions
 from pbpbench.data.tables.cells import label_key, name_key
 from pbpbench.data.tables.parsing import readings
 from pbpbench.data.tables.parsing.readings import GAP, SPELLINGS
-from pbpbench.data.tables.parsing.spelling import Evidence, settle_for_prediction
+from pbpbench.data.tables.parsing.spelling import Evidence, gather_proofs, settle_for_prediction
 from pbpbench.data.tables.schema.fields import Field, Schema
 from pbpbench.data.tables.table import Chunks, Column, Expected, Floats, Table
 from pbpbench.data.wording import counted, listed, shown
@@ -76,8 +76,9 @@ def apply_schema(
         for at, own in evidence.items():
             cells = readings.without_marks(table.columns[at], fields[at].na)
             own.add(table, cells, readings.read_values(cells, own.kind))
+    proofs = gather_proofs(evidence.values())
     for at, own in evidence.items():
-        spelling = settle_for_prediction(own, evidence.values(), first, options, schema.separator)
+        spelling = settle_for_prediction(own, proofs, first, options, schema.separator)
         fields[at] = replace(fields[at], spelling=spelling)
     messages += [*first.notes, *(f"Warning: {warning}" for warning in first.warnings)]
 
