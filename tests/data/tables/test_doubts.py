@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pbpbench.data import load_dataset
-from pbpbench.data.tables.dates import read_dates
+from pbpbench.data.tables.parsing.dates import read_dates
 from pbpbench.errors import DataError, UsageError
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -58,7 +58,7 @@ def test_samples_have_the_right_shape(name, rows, inputs, target):
     [
         ("row-counter.csv", "'No' looks like a row counter.*--drop 'No'"),
         ("copy-of-target.csv", "'y_copy' is a copy of the target.*--drop 'y_copy'"),
-        ("sentinel.csv", r"-200 \(2 rows\).*--na=-200"),
+        ("sentinel.csv", r"-200 \(2 rows\).*--na y=-200"),
         ("names.csv", r"Left out column 3 \('name'\)"),
         ("stray-line.arff", "Skipped row 2"),
         ("summary-rows.csv", r"row 14 \('Mean'\), row 15 \('SD'\)"),
@@ -120,7 +120,7 @@ def test_three_decimals_alone_are_decimals(read):
         ",,37",
         "Gesamt,,37",
         "1.25,Min,1.5\n9.5,Max,8.75\n4.4,Mean,4.6\n2.75,Écart,3.10",
-        "99,Total,99",
+        "35,Total,99",
     ],
 )
 def test_summary_rows_are_left_out(end, read):
@@ -133,7 +133,7 @@ def test_a_possible_summary_is_kept_and_named(read):
     assert says(read(table(a=A, y=Y) + "35,37\n"), "may sum up others: row 10")
     subtotal = table(a=A, kind=[*"ppp", "Subtotal", *"qqqq"], y=Y)
     assert says(read(subtotal), r"may sum up others: row 5 \('Subtotal'\)")
-    for end in "35,Gesamt,1.5\n", "9,Mean,9\n1,p,2\n":
+    for end in "99,Total,99\n", "35,Gesamt,1.5\n", "9,Mean,9\n1,p,2\n":
         assert says(read(table(a=A, kind="pqpqpqpq", y=Y) + end), "may sum up others: row 10")
     leading = table(a=[35, *A], y=[37, *Y])
     assert says(read(leading), "may sum up others: row 2")
@@ -153,7 +153,7 @@ def test_marks_for_gaps(read):
         dataset = sample("sentinel.csv", na=na)
         assert (len(dataset.y), dataset.y.mean()) == (8, 4.5)
     assert np.isnan(read(table(a=["Unknown", *A[1:]], y=Y), na="unknown").X[0, 0])
-    assert says(read(table(a=[9999, *A[1:]], y=Y)), "--na=9999")
+    assert says(read(table(a=[9999, *A[1:]], y=Y)), "--na a=9999")
 
 
 def test_ids_are_left_out_of_a_small_table_too(read):
@@ -202,7 +202,7 @@ def test_dates_are_one_input_however_spelt(form, read):
 )
 def test_any_moment_reads_back(moment, form):
     seconds = (moment.replace(microsecond=0) - datetime(1970, 1, 1)).total_seconds()
-    (days,) = read_dates([moment.strftime(form)], "dmy").values()
+    (days,) = read_dates(np.array([moment.strftime(form)], object), ["dmy"])["dmy"]
     assert days * 86400 == pytest.approx(seconds, abs=1e-3)
 
 
@@ -258,3 +258,61 @@ def test_skipping_rows_keeps_the_row_numbers(read):
         read(text.replace("3.5", "x"), skip_rows=2)
     with pytest.raises(DataError, match="no rows below"):
         read(text, skip_rows=10**12)
+
+
+def test_a_row_does_not_go_for_its_label_alone(read):
+    grades = sample("average-grade.csv")
+    assert len(grades.y) == 30
+    assert says(grades, r"Kept 1 row .*'Average'")
+    # Whole numbers on a short scale often equal their mean or their maximum.
+    for label, last in ("Average", 3), ("Max", 5):
+        scores = [1, 5, 3, 3, 2, 4, 5, 1, last]
+        assert len(read(table(who=[*"pqpqpqpq", label], a=scores, y=scores)).y) == 9
+
+
+def test_a_gap_can_be_marked_in_one_column(read):
+    assert not says(sample("real-zeros.csv"), "--na")
+    for na in "V=0", "v = 0.0", "1=0", {"V": 0}:
+        dataset = sample("real-zeros.csv", na=na)
+        assert np.isnan(dataset.X).sum(axis=0).tolist() == [109, 0]
+        assert len(dataset.y) == 200
+    with pytest.raises(UsageError, match="no column 'W'"):
+        sample("real-zeros.csv", na="W=0")
+    text = table(**{"k=2 m": [0, 0, *np.add(A, 90)], "b": ["<=1", 0, *A], "y": [0, 0, *Y]})
+    assert says(read(text, na="<=1"), "--na 'k=2 m=0'")
+    assert np.isnan(read(text, na=["k=2 m=0", "b=<=1"]).X).sum(axis=0).tolist() == [2, 1]
+
+
+def test_categories_that_look_like_numbers(read):
+    text = table(zip=["01234", "4109", "NA", "01234"] * 2, y=[10, 2] * 4)
+    dataset = read(text, categorical="zip,y")
+    assert dataset.feature_names == ("zip=01234", "zip=4109", "zip=(missing)")
+    assert (dataset.task, dataset.y.tolist()) == ("classification", [10, 2] * 4)
+    assert read(table(id=range(8), y=Y), categorical=1).X.shape == (8, 8)
+
+
+def test_classes_in_several_letter_cases(read):
+    text = table(a=A, y=["AA", "Aa", "aa", "aa", "b", "b", "b", "b"])
+    assert read(text).y.tolist() == ["aa"] * 4 + ["b"] * 4
+    assert says(read(text), "counted 'AA' as 'aa'.*--categorical")
+    assert len(set(read(text, categorical="y").y)) == 4
+
+
+def test_one_cell_that_settles_a_training_column_is_named(read):
+    assert says(read(table(";", a=["1,200"] * 7 + ["0,5"], y=range(8))), "only because of '0,5'")
+
+
+def test_a_column_that_is_left_out_is_not_read(read):
+    text = table(";", a=["1.200"] * 8, b=["0,5", "12 kg"] * 4, y=range(8))
+    with pytest.raises(DataError, match="--decimal"):
+        read(text, drop="b")
+
+
+def test_a_summary_row_does_not_turn_dates_into_text(read):
+    ends = "Min,1.25,1.5\nMax,9.5,8.75\nMean,4.4,4.6\n"
+    assert read(table(day=DAYS, a=A, y=Y) + ends).feature_names == ("day", "a")
+
+
+def test_a_zone_after_any_date_counts(read):
+    text = table(day=[f"{n}/01/1970 07:00:00 -0500" for n in range(13, 21)], y=Y)
+    assert read(text).X[0, 0] == 12.5
