@@ -71,7 +71,9 @@ class SharingNumpyEngine(NumpyEngine):
             for _ in range(count):
                 ours, theirs = multiprocessing.Pipe()
                 task = theirs, file, posterior, self.likelihood
-                process = multiprocessing.Process(target=_serve, args=task, daemon=True)
+                process = multiprocessing.get_context().Process(
+                    target=_serve, args=task, daemon=True
+                )
                 process.start()
                 theirs.close()
                 self._others.append((process, ours))

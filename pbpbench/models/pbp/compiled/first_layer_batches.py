@@ -1,6 +1,6 @@
 """The first layer for many rows at once: two matrix products each way, in register tiles.
 
-Means go with x, and variances with x². Call one field of one block a *strand*. On the way forward, a
+Means go with x, and variances with x². Call one field of one block a *strand*. Going forward, a
 tile holds the sums of two strands for four rows. The two are of the same field where possible,
 since they then share each input, and putting an input into all lanes is the dearest step.
 """
