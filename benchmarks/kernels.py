@@ -16,6 +16,7 @@ from pbpbench import PBPRegressor
 DTYPES = ("float64", "float32")
 ROWS, EPOCHS = 4000, 40
 NUMPY_ROWS = 200
+BATCHES = (4, 16)
 
 
 def main(peer: Path | None) -> None:
@@ -32,7 +33,8 @@ def main(peer: Path | None) -> None:
     )
     if peer:
         print_ratios("Speed-up over the C program", times, {d: ("C", d) for d in DTYPES})
-    print_ratios("Speed-up of batches of 16", times, {d: (d, f"{d}/16") for d in DTYPES})
+    batches = {f"{d}/{size}": (d, f"{d}/{size}") for size in BATCHES for d in DTYPES}
+    print_ratios("Speed-up of batches over single rows", times, batches)
 
     peaks = {dtype: peak_flops(dtype) for dtype in DTYPES}
     print_table(
@@ -59,7 +61,7 @@ def _jobs(shape: Shape, peer: Path | None) -> dict[str, tuple[Callable[[], objec
         order = np.random.default_rng(0).permutation(ROWS)
         jobs["C"] = partial(PeerNetwork(peer, (*shape, 1)).epoch, X, y, order), ROWS
     for dtype in DTYPES:
-        for name, size in (dtype, 1), (f"{dtype}/16", 16):
+        for name, size in (dtype, 1), *((f"{dtype}/{size}", size) for size in BATCHES):
             jobs[name] = partial(model(dtype=dtype, batch_size=size).fit, X, y), ROWS * EPOCHS
     return jobs
 

@@ -65,19 +65,23 @@ def check(
         for experiment in experiments:
             name, results = experiment.name, read_results(folder, experiment)
             if results is None:
-                if names or not against:
+                if names or not against or (folder / name).exists():
                     click.echo(f"{name:<34} not checked: the folder has no runs of it")
                 continue
             if experiment.timed and name not in names:
                 click.echo(f"{name:<34} not checked: it is timed; name it to check its scores")
                 continue
+            own = set(() if datasets else results.manifest.estimators)  # What it is there to guard.
+            own &= {method for _, method, _ in results.manifest.series()}
             for checked in check_results(results, datasets, pool):
                 click.echo("\n".join(check_lines(name, checked)))
                 found.append(checked)
+                own -= {each.run.method for each in checked.repeated}
                 if checked.repeated:
                     entry = results.manifest.datasets[checked.dataset]
                     for met in name, *(s for s in datasets if is_named(s, checked.dataset, entry)):
                         unmet.pop(met, None)
+            unmet |= dict.fromkeys(sorted(own))
     _conclude(found, list(unmet))
 
 
@@ -89,10 +93,10 @@ def _conclude(found: Sequence["Checked"], unmet: Sequence[str]) -> None:
         raise PbpbenchError(f"Nothing could be checked of {', '.join(unmet)}, which is no pass.")
     if not runs:
         raise PbpbenchError("Nothing could be checked, which is no pass.")
-    if any(checked.lacks_users_own for checked in found):
+    if any(checked.is_broken for checked in found):
         raise PbpbenchError(
-            "A table or a model of yours could not be checked. Give the command in the folder "
-            "where they were run, or give a table's path with --datasets."
+            "A method or a data set that should be there could not be checked, as named above. For "
+            "one of yours, give the command where it was run, or a table's path with --datasets."
         )
     rest = " What was not checked is named above." * any(each.left_out for each in found)
     click.echo(f"\nThe results hold, in all {len(runs)} runs repeated.{rest}")

@@ -36,6 +36,10 @@ def listing() -> pd.DataFrame:
     )
 
 
+def needs_download(name: str) -> bool:
+    return name in catalogue() and _availability(find_entry(name)) == "download"
+
+
 def fetch(name: str, *, offline: bool | None = None) -> str:
     """Make a set ready for offline use, mending damaged copies, and say where it came from."""
     entry, origin = find_entry(name), "scikit-learn"

@@ -44,6 +44,8 @@ def _method_lines(runs: Sequence[Repeated]) -> Iterator[str]:
             shown[_MOST_SCORES:] = [f"also {', '.join(more)}"]
         moved = sum(bool(each.moved) for each in runs)
         yield f"{moved} of {len(runs)} runs moved, at most: {'; '.join(shown)}"
+    for file, count in Counter(file for each in runs for file in each.moved_files).items():
+        yield f"{count} of {len(runs)} runs moved in {file}"
     if sensitive := sum(each.is_sensitive and each.holds for each in runs):
         yield f"{sensitive} of {len(runs)} runs differ, within what rounding alone does to them"
 

@@ -20,7 +20,12 @@ from pbpbench.runner.experiment import Experiment, Paper
 from pbpbench.runner.store.results import Results
 
 Judged = list[tuple[Claim, Finding]]
-_TOPIC_HEADINGS = ("Subject", "Reproduces", "Does not, or not reliably", "Likeliest reason")
+_TOPIC_HEADINGS = (
+    "Subject",
+    "Claims that reproduce",
+    "Claims that we cannot confirm",
+    "Likeliest reason",
+)
 
 
 def write_report(

@@ -50,7 +50,7 @@ def _in_words(claims: Sequence[tuple[Gist, Finding]]) -> str:
     """Bare names, which are those of data sets, come together."""
     words = [gist.words + f" ({each.figure})" * bool(each.figure) for gist, each in claims]
     names = [word for word, (gist, _) in zip(words, claims, strict=True) if " " not in gist.words]
-    parts = [f"scores on {listed(names)}"] if names else []
+    parts = [f"scores on the data set{'s' * (len(names) > 1)} {listed(names)}"] if names else []
     text = "; ".join(parts + [word for word in dict.fromkeys(words) if word not in names])
     return text[:1].upper() + text[1:]
 

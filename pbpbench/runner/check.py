@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pbpbench.data import Dataset, load_dataset
+from pbpbench.data.commands import needs_download
 from pbpbench.data.info import describe_dataset
 from pbpbench.errors import PbpbenchError, RunError
 from pbpbench.evaluation.run import Outcome, Run
@@ -22,7 +23,7 @@ from pbpbench.runner.store.results import Results, find_method
 
 SECONDS, MOST_REPEATS = 0.5, 20
 """The sample of each data set and method: the first repeats, as many as took so long to train."""
-_NUDGE = 1e-10
+_ROUNDING, _NUDGE = 2e-4, 1e-10
 _NUDGE_MARGIN, _SPREAD_MARGINS = 5, (0.5, 3)
 """A run that rounding changes may move by 5 times what a nudge does to it, but that is held between
 these multiples of the repeats' standard deviation, or a fault that diverges would excuse itself."""
@@ -35,12 +36,14 @@ class Repeated:
     new: Outcome | RunError
     moved: Sequence[str] = ()
     """The scores that differ by more than rounding explains."""
+    moved_files: Sequence[str] = ()
+    """The further CSV files in which its rows differ."""
     is_sensitive: bool = False
     """Whether it differs, and the last digits of its data were seen to change it as well."""
 
     @property
     def holds(self) -> bool:
-        return not (self.moved or isinstance(self.new, RunError))
+        return not (self.moved or self.moved_files or isinstance(self.new, RunError))
 
 
 @dataclass
@@ -52,8 +55,8 @@ class Checked:
     repeated: list[Repeated] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """Why each of these methods could not be checked; under "" if none could."""
-    lacks_users_own: bool = False
-    """Whether that includes a table or a model of the user's, which the check is there to guard."""
+    is_broken: bool = False
+    """Whether that includes a fault, and not only what this machine lacks."""
 
 
 def reference_folder() -> Path:
@@ -76,12 +79,14 @@ def check_results(results: Results, sources: Sequence[str], pool: LocalPool) -> 
     """Each of the data sets that `sources` name, or all. Only a named one is downloaded."""
     experiment, manifest = results.experiment, results.manifest
     request = Request(seed=manifest.seed, quick=manifest.quick)
-    methods, absent = {}, {}
+    methods, absent, lost = {}, {}, set()
     for name in results.runs["method"].unique():
+        method = None
         try:
             require_library(method := find_method(experiment, manifest, name))
         except PbpbenchError as error:
             absent[name] = str(error)
+            lost |= set() if method else {name}
             continue
         if method.repeatable:
             methods[name] = method
@@ -96,18 +101,38 @@ def check_results(results: Results, sources: Sequence[str], pool: LocalPool) -> 
             continue
         checked = Checked(name, len(rows))
         checked.left_out = {m: why for m, why in absent.items() if m in entry.methods}
-        checked.lacks_users_own = not checked.left_out.keys().isdisjoint(manifest.estimators)
+        checked.is_broken = not lost.isdisjoint(entry.methods)
         try:
             dataset = _load(results, entry, named)
         except PbpbenchError as error:
             checked.left_out = {"": str(error)}
-            checked.lacks_users_own = not entry.info.in_catalogue
+            checked.is_broken |= not (entry.info.in_catalogue and needs_download(name))
         else:
             stored: dict[str, dict[int, Outcome]] = {}
             for row in rows[rows["method"].isin(methods)].to_dict("records"):
                 stored.setdefault(row["method"], {})[row["repeat"]] = Outcome(row_scores(row))
-            checked.repeated = _Trial(plan, dataset, stored, pool).repeat()
+            repeated = _Trial(plan, dataset, stored, pool).repeat()
+            checked.repeated = [_with_files(each, results) for each in repeated]
         yield checked
+
+
+def _with_files(each: Repeated, results: Results) -> Repeated:
+    """Also compare the run's curves, which the CSV files have to four digits or more."""
+    run, moved = each.run, []
+    if isinstance(each.new, RunError) or each.is_sensitive or each.moved:
+        return each
+    place = {"dataset": run.dataset, "method": run.method, "repeat": run.repeat}
+    for stem, new in results.experiment.export([(run, each.new)]).items():
+        old = results.extras.get(stem, new)
+        for name in place.keys() & set(old):
+            old = old[old[name] == place[name]]
+        before, now = (frame.drop(columns=list(place), errors="ignore") for frame in (old, new))
+        is_alike = before.shape == now.shape and np.allclose(
+            before, now, rtol=0, atol=_ROUNDING * before.abs().max().to_numpy(), equal_nan=True
+        )
+        if len(old) and not is_alike:
+            moved.append(f"{stem}.csv")
+    return replace(each, moved_files=moved)
 
 
 def _load(results: Results, entry: DatasetRuns, named: Sequence[str]) -> Dataset:

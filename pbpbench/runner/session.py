@@ -83,8 +83,12 @@ class Session:
             log.info(f"{experiment.name}: {reuse.count(runs, stored)}{manner}.")
             if reuse.doubted:
                 execute(reuse.to_repeat(), partial(write_run, path))
-                runs = reuse.settle()
-                stored = reuse.stored(runs)
+                reuse.settle()
+            copies = reuse.to_copy()
+            for run, outcome in copies:
+                write_run(path, run, outcome)
+            runs = plan.runs(reuse.manifest)
+            stored = reuse.stored(runs) | {run.key for run, _ in copies}
             folder = open_folder(
                 path, experiment, old, reuse.manifest, moved=reuse.moved, force=self._force
             )

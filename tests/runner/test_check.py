@@ -1,10 +1,12 @@
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
+from pbpbench.data.catalogue import recipes
 from tests.runner.test_user_methods import MODEL, write
-from tests.runner.toys import set_faults, take_log
+from tests.runner.toys import Toy, set_faults, take_log
 
 CHECK = "check --against results --jobs 1"
 
@@ -56,6 +58,24 @@ def test_a_run_that_the_last_digits_decide_is_no_failure(pbpbench):
 @pytest.mark.parametrize("options", ["--against nowhere", "--datasets a,c", "tables"])
 def test_checking_nothing_is_no_pass(pbpbench, stored, options):
     assert "which is no pass" in pbpbench(f"{CHECK} {options}", status=1)
+
+
+def test_a_curve_that_moved_is_named(pbpbench, stored):
+    path = Path("results/toy/first.csv")
+    path.write_text(re.sub(r"a,mean,1,.*", "a,mean,1,9.0", path.read_text()))
+    assert "mean: 1 of 3 runs moved in first.csv" in pbpbench(CHECK, status=1)
+
+
+def test_a_method_or_data_that_went_wrong_is_no_pass(pbpbench, monkeypatch, tmp_path):
+    monkeypatch.setenv("PBPBENCH_CACHE", str(tmp_path / "cache"))
+    pbpbench("run toy tables --datasets a,yacht")
+    with monkeypatch.context() as patch:
+        patch.delitem(Toy.methods, "median")
+        assert "no longer has this method" in pbpbench(CHECK, status=1)
+    shutil.rmtree(tmp_path / "cache")
+    parse = recipes.parse
+    monkeypatch.setattr(recipes, "parse", lambda *a: (got := parse(*a))._replace(y=got.y + 1))
+    assert "other values than the catalogue" in pbpbench(CHECK, status=1)
 
 
 def test_a_users_model_is_guarded(spawning):

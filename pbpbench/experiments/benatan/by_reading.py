@@ -82,8 +82,10 @@ def stopping_claims(readings: Experiment) -> list[Claim]:
 
 def _judge(key: str, claim: Claim, readings: Experiment, results: Results) -> Finding:
     ours, others = claim.judge(results), results.sibling(readings)
-    if others and key in (rows := reading_rows(others)):
-        return across_readings(ours, rows[key].tolist())
+    if others and others.manifest.matches(results.manifest):
+        sets = [each.manifest.missing.keys() for each in (results, others)]
+        if key in (rows := reading_rows(others)) and (key not in WORDS or sets[0] == sets[1]):
+            return across_readings(ours, rows[key].tolist())
     # Table 1's marks can be read as those of our reading. The words say more than that.
     verdict = Verdict.WITHHELD if key in WORDS else ours.verdict
     note = "That is under our reading alone: a full `pbpbench run readings` tries the other 17."

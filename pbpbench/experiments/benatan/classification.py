@@ -57,7 +57,8 @@ TABLE_2 = PaperTable(
         "tictactoe": "We code x, o and blank as 1, −1 and 0; the other reading as 2, 1 and 0.",
     },
     reasons=dict.fromkeys(
-        VARIANTS, "The paper omits how it split digits, coded tictactoe and set up its rivals."
+        VARIANTS,
+        "The paper omits how it split digits, encoded tictactoe and set up the other models.",
     ),
 )
 UNCERTAINTY = (

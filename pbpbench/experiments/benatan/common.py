@@ -16,7 +16,7 @@ PAPER = Paper(
     "They speed up probabilistic backpropagation (PBP), a way to train a neural network that gives "
     "error bars, and extend it to classification.",
 )
-SPEED = "Speed-ups in interpreted code (Figures 2, 3)"
+SPEED = "Speed-ups in plain Python (Figures 2, 3)"
 """The topic that two experiments share at the top of the report."""
 DATASETS = ("boston", "energy", "concrete", "wine", "yacht")
 """Those of Table 1."""

@@ -69,9 +69,11 @@ def gamma_table() -> Table:
 
 def gamma_claims() -> list[Claim]:
     topic = "A safeguard against rounding errors"
-    lower = Gist(topic, f"it is needed for values below {LOWER}")
+    lower = Gist(topic, f"it is needed for inputs below {LOWER}")
     upper = Gist(
-        topic, f"it is needed above {UPPER} too", "Likely a slip: there it makes errors huge."
+        topic,
+        f"it is needed above {UPPER} too",
+        "A slip in the paper: there it ruins the precision.",
     )
     claim = partial(Claim, datasets=(), methods=(), table="gamma-bounds")
     return [

@@ -103,7 +103,7 @@ class MiniBatch(Experiment):
                 tuple(METHODS),
                 partial(_judge_speed, threshold),
                 "mini-batch",
-                Gist(SPEED, f"over {threshold:g}× from batches of rows"),
+                Gist(SPEED, f"batches of rows are over {threshold:g}× as fast"),
             )
             for threshold, where, datasets in [
                 (PAPER_SPEED_UP, "on every set", DATASETS),
@@ -111,7 +111,7 @@ class MiniBatch(Experiment):
             ]
         ]
         cost = "Large batches cost some sets log-likelihood"
-        reason = "We cut short a batch that would overshoot, and the paper may not."
+        reason = "We shorten a batch that would overshoot. Perhaps they did not."
         gist = Gist(SPEED, "large batches cost accuracy", reason)
         tests = "mini-batch-tests"
         return [*speed_claims, Claim(cost, DATASETS, COST.methods, _judge_cost, tests, gist)]

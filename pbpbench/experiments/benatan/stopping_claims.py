@@ -97,8 +97,8 @@ def _judge_against_gl(rule: str, results: Results) -> Finding:
 
 _gist = partial(
     Gist,
-    "Three rules for when to stop, named GL, PQ and patience",
-    reason="They hold under only some of the 18 ways to fill in what the paper leaves open.",
+    "Its three stopping rules, named GL, PQ and patience",
+    reason="The rules can be read in 18 ways, and these claims hold under only some.",
 )
 WORDS = {
     "patience_best": Claim(
@@ -115,7 +115,7 @@ WORDS = {
         RULES,
         _judge_early,
         "table1-epochs",
-        _gist("all often stop early"),
+        _gist("all often save time"),
     ),
     "gl_typical": Claim(
         "GL typically stops after 10 to 20 epochs",
@@ -132,7 +132,7 @@ WORDS = {
             (rule, "gl"),
             partial(_judge_against_gl, rule),
             "table1-tests",
-            _gist(f"{name} is slower and better than GL"),
+            _gist(f"{name} stops later and errs less than GL"),
         )
         for rule, name in [("pq", "PQ"), ("patience", "patience")]
     },

@@ -27,10 +27,10 @@ _PRINTED = {
     "wine": [(0.63, -0.95), (0.62, -0.95), (0.63, -0.96), (0.62, -0.94)],
     "yacht": [(0.92, -1.56), (1.37, -1.78), (1.18, -1.59), (0.75, -1.11)],
 }
-_UNSAID = "The paper leaves details of its rules open."
+_UNSAID = "The paper omits details of how it stops."
 TABLE_1 = PaperTable(
     title="Table 1",
-    topic="Test scores with early stopping (Table 1)",
+    topic="Stopping training early (Table 1)",
     table="table1",
     scores=(RMSE, LOG_LIKELIHOOD),
     values={
@@ -42,7 +42,7 @@ TABLE_1 = PaperTable(
     repeats=20,
     lower_is_better=("rmse",),
     reasons=dict.fromkeys(_PRINTED, _UNSAID)
-    | {"energy": "On energy even the baseline differs, so the set-up did."},
+    | {"energy": "On energy even the baseline differs, so the set-ups must."},
 )
 _GROUPS = {"rmse": "Test RMSE", "log_likelihood": "Test log-likelihood"}
 

@@ -21,8 +21,8 @@ from pbpbench.runner.store.results import Results
 PAPER = Paper(
     "Poland",
     "On the Robustness of Update Strategies for the Bayesian Hyperparameter α",
-    "A network can tune its own penalty on large weights, α. He says that the common rule for this "
-    "fails on few rows, and that another, named em, does not.",
+    "A network can tune its own penalty on large weights, α. Jan Poland says that the common rule "
+    "for this fails on scant data, and that another, the “em” rule, does not.",
 )
 RULES = ("common", "delayed", "em")
 """`delayed` is the common rule, with no update before a set cycle."""

@@ -69,7 +69,9 @@ class AlphaDelve(Experiment):
 
     def claims(self) -> list[Claim]:
         def claim(statement: str, words: str, tests: Comparison, judge: Any) -> Claim:
-            gist = Gist("Eight real problems, seven our guesses (Figures 6, 7)", words, _GUESSES)
+            gist = Gist(
+                "Eight real problems, of which we guessed seven (Figures 6, 7)", words, _GUESSES
+            )
             judged = partial(judge, tests)
             return Claim(statement, tests.datasets, RULES, judged, "alpha-delve-tests", gist)
 
@@ -82,13 +84,13 @@ class AlphaDelve(Experiment):
             ),
             claim(
                 "But for boston, they do not differ in training or test error",
-                "their errors are alike",
+                "they err alike on seven",
                 ERRORS,
                 _judge_same,
             ),
             claim(
                 "On boston, the rules differ in their errors",
-                "except on boston",
+                "they differ on boston",
                 BOSTON_ERRORS,
                 _judge_different,
             ),

@@ -141,7 +141,7 @@ class AlphaSine(Experiment):
         ]
 
     def claims(self) -> list[Claim]:
-        gist = partial(Gist, "Few rows (Figures 1 to 4)")
+        gist = partial(Gist, "Scant data (Figures 1 to 4)")
 
         def collapses(statement: str, dataset: str, words: str, *, often: bool = False) -> Claim:
             judge = partial(_judge_collapse, dataset, often)
@@ -158,30 +158,30 @@ class AlphaSine(Experiment):
             collapses(
                 "The common rule for α collapses the network on 13 points",
                 BASE,
-                "the common rule collapses the network",
+                "the common rule zeroes all weights",
             ),
             collapses(
                 "The common rule often collapses on 26 points too",
                 "sine-26",
-                "also in his variants",
+                "it does so in his variants too",
                 often=True,
             ),
             measured(
                 "In a collapse, γ goes as 1/α",
-                "in the way he describes",
+                "the cause is the one he gives",
                 collapse.judge_gamma,
                 "common",
             ),
             measured(
                 "In a collapse, α grows exponentially",
-                "in the way he describes",
+                "the cause is the one he gives",
                 collapse.judge_growth,
                 "common",
             ),
             collapses(
                 "The common rule also collapses with a free output bias",
                 FREE_BIAS,
-                "also in his variants",
+                "it does so in his variants too",
             ),
             Claim(
                 "With a free output bias, the Hessian can become singular",
@@ -190,17 +190,19 @@ class AlphaSine(Experiment):
                 partial(collapse.judge_hessian, FREE_BIAS, BASE),
                 collapse.TABLE,
                 gist(
-                    "a matrix in training can become singular",
-                    "We stop a collapsing run before it could get that far.",
+                    "training can fail to invert a matrix",
+                    "We stop a failing run before it could get that far.",
                 ),
             ),
             cures(
-                "Starting the updates at cycle 10 cures the collapse", "delayed", "a delay cures it"
+                "Starting the updates at cycle 10 cures the collapse",
+                "delayed",
+                "tuning later cures it",
             ),
             cures("The em rule cures the collapse", "em", "em cures it"),
             measured(
                 "The em rule always moves α the same way as the common rule, but less",
-                "em takes smaller steps",
+                "em changes α less",
                 collapse.judge_milder,
                 "common",
                 "em",

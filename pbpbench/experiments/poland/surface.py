@@ -43,7 +43,7 @@ SURFACE = "surface"
 SETTINGS = {"units": 6, "noise": 0.1, "delay": 10, "max_cycles": 500, "scaling": False}
 PAPER_CYCLES = {"common": 59, "em": 47}
 """Of one run, on a function that the paper does not give."""
-_TOPIC = "More rows (Figure 5)"
+_TOPIC = "More data (Figure 5)"
 
 
 def _with_shortcuts(dataset: DatasetInfo, settings: Settings) -> dict[str, Any]:
@@ -146,7 +146,7 @@ class AlphaSurface(Experiment):
                 Gist(
                     _TOPIC,
                     "the em rule trains faster",
-                    "He shows a single run, and our average saving is not significant.",
+                    "He shows a single run, and our average gain is within noise.",
                 ),
             ),
         ]
@@ -217,5 +217,5 @@ def _judge_cycles(results: Results) -> Finding:
         "Our surface was the kindest to the paper of four that we tried. The average leaves out "
         f"the repeats in which a rule failed: {failures['common']} for the common rule and "
         f"{failures['em']} for em. With them, {show_p(with_failures.p_value)}.",
-        f"{as_much:.0%} of our runs save as much as his",
+        f"{as_much:.0%} of our runs match his gain",
     )

@@ -29,6 +29,11 @@ class SharingNumpyEngine(NumpyEngine):
         super().__init__(posterior, likelihood)
         self._others: list[tuple[BaseProcess, Connection]] = []
 
+    def count_workers(self, rows: int, n_workers: int) -> int:
+        """A daemon, such as a worker of a `multiprocessing.Pool`, may start no process."""
+        is_daemon = multiprocessing.current_process().daemon
+        return 1 if is_daemon else super().count_workers(rows, n_workers)
+
     def learn(self, X: Array, y: Array, order: Array, batch_size: int, n_workers: int) -> int:
         own, *parts = np.array_split(order, self.count_workers(len(order), n_workers))
         before = self.noise

@@ -18,7 +18,7 @@ from pbpbench.data import Dataset
 from pbpbench.errors import PbpbenchError, RunError
 from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.run import Outcome, Run
-from pbpbench.runner.code import source_digest
+from pbpbench.runner.code import todays_code
 from pbpbench.runner.environment import describe_environment
 from pbpbench.runner.experiment import Experiment
 
@@ -40,10 +40,10 @@ def prepare_process(parent: int) -> None:
 
 def attempt(experiment: Experiment, run: Run, method: Method, dataset: Dataset) -> Outcome:
     """Execute a run. Whatever it raises becomes a RunError that says so in a line."""
-    if run.settings["code"][0] != source_digest(experiment, method):
+    if tuple(run.settings["code"]) != todays_code(experiment, method):
         raise RunError(
             "its worker has other code than the command: "
-            "another version of pbpbench, or one that was edited meanwhile"
+            "another version of pbpbench or of a library, or one that was edited meanwhile"
         )
     # A model with no random_state of its own must not depend on the runs before it.
     random.seed(run.seed)

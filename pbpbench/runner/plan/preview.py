@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pbpbench.data.catalogue.cache import arrays_path
 from pbpbench.data.catalogue.entries import find_entry
-from pbpbench.data.commands import listing
+from pbpbench.data.commands import needs_download
 from pbpbench.data.info import DatasetInfo, describe_dataset, describe_entry
 from pbpbench.data.loading import load_entry
 from pbpbench.errors import DataError
@@ -26,7 +26,6 @@ def preview(plan: Plan, out: Path, *, force: bool) -> str:
     manifest = reuse.manifest
     runs = plan.runs(manifest)
     stored = reuse.stored(runs)
-    absent = set(listing().query("available == 'download'")["name"])
 
     def count(label: str, runs: Sequence[Run]) -> str:
         return f"{label}: {reuse.count(runs, stored)}"
@@ -34,7 +33,7 @@ def preview(plan: Plan, out: Path, *, force: bool) -> str:
     lines = [count(plan.experiment.name, runs)]
     for name, entry in manifest.datasets.items():
         own = [run for run in runs if run.dataset == name]
-        download = "; needs a download" if entry.info.in_catalogue and name in absent else ""
+        download = "; needs a download" if entry.info.in_catalogue and needs_download(name) else ""
         lines.append(f"  {count(name, own)} ({', '.join(entry.methods)}){download}")
     lines += [f"  {source}: not counted" for source in uncounted]
     if old and not old.matches(manifest):

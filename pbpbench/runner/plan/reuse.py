@@ -7,7 +7,7 @@ naming the earlier series, and records that it holds for today's code.
 
 import logging
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ Pair = tuple[str, str]
 @dataclass(frozen=True)
 class _Earlier:
     key: str
-    outcomes: dict[int, Outcome]
+    outcomes: dict[int, Outcome] = field(compare=False)
     """By repeat."""
 
     @property
@@ -48,7 +48,7 @@ class Reuse:
         self.doubted: dict[Pair, _Earlier] = {}
         """The series that other code made, until `settle` has judged them."""
         self.moved: set[str] = set()
-        self._plan, self._folder, self._force = plan, folder, force
+        self._plan, self._folder, self._force, self._planned = plan, folder, force, planned
         self._held = Holdings(folder)
         self._shown: dict[Pair, Series] = {}
         if force or plan.experiment.timed:
@@ -104,17 +104,21 @@ class Reuse:
             runs += self._plan.repeats(entry.info, method, key, repeats)
         return runs
 
-    def settle(self) -> list[Run]:
-        """Judge each doubted series, once `to_repeat` is stored. Gives the runs still planned."""
+    def settle(self) -> None:
+        """Judge each doubted series, once `to_repeat` is stored."""
         self._held = Holdings(self._folder)
         failed, kept, sampled = set(), 0, 0
+        agreeing = {}
         for pair, first in self.doubted.items():
-            series, shown = self._series(pair), self._shown.get(pair)
-            today = self._held.files(series.key)
-            agreeing = (each for each in self._earlier(pair) if self._agrees(each, today))
-            earlier = next(agreeing, None)
+            today = self._held.files(self._series(pair).key)
+            agreeing[pair] = next((e for e in self._earlier(pair) if self._agrees(e, today)), None)
             if not all(self._is_same(first, today, repeat) for repeat in today):
                 self.moved.add(pair[1])
+        for pair, first in self.doubted.items():
+            series, shown, earlier = self._series(pair), self._shown.get(pair), agreeing[pair]
+            today = self._held.files(series.key)
+            if earlier == first and pair[1] in self.moved and first.outcomes.keys() - today.keys():
+                continue  # A method that has moved elsewhere may have moved outside the sample.
             if not (earlier or pair[1] in self.moved or today.keys() >= set(first.sample)):
                 failed.add(pair)  # What the folder shows is replaced only on success.
             elif earlier and self._is_worth_keeping(earlier, today):
@@ -130,7 +134,26 @@ class Reuse:
             log.info(f"{name}: today's code gives the same for {kept} runs, which are kept.{part}")
         self.doubted = {}
         self.manifest = self.manifest.without(failed)
-        return self._plan.runs(self.manifest)
+
+    def to_copy(self) -> list[tuple[Run, Outcome]]:
+        """Move each kept series that must grow to today's key, and give what to store there.
+
+        Runs that today's code added under another code's key would later pass for that code's.
+        """
+        copies = []
+        for dataset, method, series in self.manifest.series():
+            entry = self._planned.datasets[dataset]
+            key = entry.methods[method].key
+            if key == series.key or self._held.outcomes(series.key).keys() >= {
+                *range(series.planned)
+            }:
+                continue
+            kept = self._held.files(series.key)
+            repeats = sorted(kept.keys() - self._held.files(key).keys())
+            runs = self._plan.repeats(entry.info, method, key, repeats)
+            copies += [(run, kept[run.repeat]) for run in runs]
+            self._change((dataset, method), key=key, sampled=series.sampled and bool(kept))
+        return copies
 
     def _agrees(self, earlier: _Earlier, today: dict[int, Outcome]) -> bool:
         return today.keys() >= set(earlier.sample) and all(

@@ -6,10 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from pbpbench.atomic import atomic_file
 from pbpbench.errors import UsageError
+from pbpbench.runner.code import digest
 from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.store.folder import ResultsFolder
-from pbpbench.runner.store.manifest import Manifest, read_manifest
+from pbpbench.runner.store.manifest import FILE_NAME, Manifest, read_manifest
 from pbpbench.runner.store.results import codes_of
 from pbpbench.runner.store.run_files import run_path
 
@@ -36,6 +38,7 @@ def open_folder(
     folder = ResultsFolder(path, experiment, merged)
     if not force:
         _refuse_loss(folder, continued=old is not None and old.matches(merged))
+    _set_aside(folder)
     if old:
         _announce(old, merged, experiment)
     alive = {*folder.stored, *folder.earlier_rows, *planned.slots()}
@@ -83,6 +86,17 @@ def _refuse_loss(folder: ResultsFolder, *, continued: bool) -> None:
             f"{folder.path} holds {lost} results that are in no store, and this command would "
             "drop them. Choose another --out, or add --force."
         )
+
+
+def _set_aside(folder: ResultsFolder) -> None:
+    """Copy the CSV files into the store if they hold the only record of a run that now leaves."""
+    leaving = folder.earlier_rows.keys() - folder.manifest.slots().keys()
+    if unstored := sorted(key for key in leaving if not run_path(folder.path, key).exists()):
+        aside = folder.path / "store" / f"replaced-{digest(unstored)}"
+        for path in (*folder.path.glob("*.csv"), *folder.path.glob(FILE_NAME)):
+            with atomic_file(aside / path.name) as file:
+                file.write(path.read_bytes())
+        log.info(f"{len(unstored)} results that are in no store are replaced, and kept in {aside}.")
 
 
 def _announce(old: Manifest, new: Manifest, experiment: Experiment) -> None:

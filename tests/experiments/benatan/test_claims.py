@@ -97,6 +97,9 @@ def test_one_reading_alone_decides_no_claim_in_words():
     assert (found.verdict, found.evidence) == ("no verdict", "It does so in 100% of the runs.")
     assert "run readings" in found.note
     assert finding(results, "boston").verdict == "reproduced"
+    both = with_readings(as_in_table_1)
+    reseeded = replace(both, manifest=replace(both.manifest, seed=1))
+    assert finding(reseeded, "GL typically").verdict == "no verdict"
 
 
 EVERY_RULE = ["baseline", "gl", "pq", "patience", "gl-joint", "pq-joint"]
@@ -164,8 +167,8 @@ def test_other_numbers_give_other_verdicts():
     assert finding(results, "boston").evidence.startswith("7 of 8 cells reproduced and 1 worse.")
     cells, words = topics((c, c.assess(results)) for c in results.experiment.claims())[:2]
     assert (cells.holds, cells.fails) == (
-        "Scores on boston, energy and wine",
-        "Scores on concrete (we do better) and yacht",
+        "Scores on the data sets boston, energy and wine",
+        "Scores on the data sets concrete (we do better) and yacht",
     )
     assert "GL stops after 10 to 20 passes" in words.fails
     assert "18 ways" in words.reason

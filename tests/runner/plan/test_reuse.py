@@ -65,10 +65,10 @@ def test_costly_runs_are_sampled_and_said_to_be(pbpbench, before, costly, has_st
     assert "on a sample" in notes()
 
 
-def test_one_differing_run_in_the_sample_replaces_its_series(pbpbench, before, costly):
-    set_faults({"a mean 2": "shift", "a mean 7": "shift"})
+def test_one_differing_run_in_the_sample_replaces_its_method(pbpbench, before, costly):
+    set_faults({"a mean 2": "shift", "b mean 7": "shift"})
     pbpbench(TEN)
-    assert len(take_log()) == 10 + 3 * 3
+    assert len(take_log()) == 2 * 10 + 2 * 3
     assert (rows().score != before.score).sum() == 2
 
 
@@ -80,6 +80,28 @@ def test_undoing_an_edit_runs_nothing(pbpbench, before, edit):
     pbpbench(TEN)
     assert (take_log(), notes()) == ([], "")
     assert rows().score.equals(before.score)
+
+
+def test_runs_added_by_an_edit_never_pass_for_the_earlier_codes(pbpbench, edit, costly):
+    pbpbench("run toy --repeats 5")
+    edit("first")
+    set_faults({"a mean 8": "shift"})
+    take_log()
+    pbpbench(TEN)
+    assert (len(take_log()), "on a sample" in notes()) == (4 * (3 + 5), True)
+    edit("")
+    pbpbench(TEN)
+    assert "on a sample" in notes()
+
+
+def test_rows_with_no_store_are_set_aside_before_they_are_replaced(pbpbench, edit):
+    pbpbench("run timed")
+    shutil.rmtree(OUT / "timed/store")
+    old = (OUT / "timed/runs.csv").read_bytes()
+    edit("first")
+    set_faults({"mean": "raise"})
+    pbpbench("run timed", status=1)
+    assert [path.read_bytes() for path in OUT.glob("timed/store/*/runs.csv")] == [old]
 
 
 def test_runs_are_found_in_the_store_after_other_options(pbpbench, before, costly):

@@ -6,6 +6,7 @@ Here g and h are a row's derivatives of log Z by a weight's mean and variance.
 from pbpbench.models import Array
 from pbpbench.models.kernels.jit import inlined
 from pbpbench.models.kernels.memory import load, store
+from pbpbench.models.kernels.processor import VECTOR_BYTES
 from pbpbench.models.kernels.vectors import Pair, Vector, if_above
 from pbpbench.models.pbp.compiled.guard import store_update
 from pbpbench.models.pbp.compiled.layout import SUM_C, SUM_G, VARIANCE, load_weights
@@ -38,11 +39,15 @@ def absorb(block: Array, i: int, sums: Pair) -> None:
 
 @inlined
 def absorb_two(block: Array, i: int, first: Pair, second: Pair, is_cleared: bool) -> None:
-    """The vectors at i and i + 1. Division is slow, so one serves both."""
+    """The vectors at i and i + 1."""
     d0, d1 = _divisor(block, i, first, is_cleared), _divisor(block, i + 1, second, is_cleared)
-    reciprocal = 1.0 / (d0 * d1)
-    _shrink(block, i, first, reciprocal * d1, is_cleared)
-    _shrink(block, i + 1, second, reciprocal * d0, is_cleared)
+    if VECTOR_BYTES > 32:  # Dividing these takes Intel 16 cycles, so one division serves both.
+        reciprocal = 1.0 / (d0 * d1)
+        f0, f1 = reciprocal * d1, reciprocal * d0
+    else:
+        f0, f1 = 1.0 / d0, 1.0 / d1
+    _shrink(block, i, first, f0, is_cleared)
+    _shrink(block, i + 1, second, f1, is_cleared)
 
 
 @inlined
