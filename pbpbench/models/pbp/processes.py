@@ -61,7 +61,7 @@ class SharingNumpyEngine(NumpyEngine):
             self.means, self.variances = (copy := self.posterior()).means, copy.variances
         while self._others:
             process, pipe = self._others.pop()
-            process.kill()
+            process.terminate()
             process.join()
             pipe.close()
 
@@ -97,6 +97,7 @@ def _map_weights(file: Path, engine: NumpyEngine) -> None:
 
 def _serve(pipe: Connection, file: Path, posterior: Posterior, likelihood: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends us.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A forked process inherits any handler.
     threading.Thread(target=_exit_after, args=(os.getppid(),), daemon=True).start()
     engine = NumpyEngine(posterior, likelihood)
     _map_weights(file, engine)

@@ -144,9 +144,8 @@ class Reuse:
         for dataset, method, series in self.manifest.series():
             entry = self._planned.datasets[dataset]
             key = entry.methods[method].key
-            if key == series.key or self._held.outcomes(series.key).keys() >= {
-                *range(series.planned)
-            }:
+            held = self._held.outcomes(series.key)
+            if key == series.key or all(repeat in held for repeat in range(series.planned)):
                 continue
             kept = self._held.files(series.key)
             repeats = sorted(kept.keys() - self._held.files(key).keys())

@@ -29,7 +29,8 @@ multiprocessing.set_start_method(sys.argv[1])
 random = np.random.default_rng(0)
 X = random.normal(size=(3_000_000, 1))
 engine = SharingNumpyEngine(Posterior.initial((1, 5, 1), random), 0)
-engine.learn(X, X[:, 0], np.arange(1500), 16, 3)
+engine.learn(X, X[:, 0], np.arange(1000), 16, 2)
+engine.learn(X, X[:, 0], np.arange(1500), 16, 3)  # Ends that worker, and starts two.
 print(*(each.pid for each in multiprocessing.active_children()), flush=True)
 engine.learn(X, X[:, 0], np.arange(len(X)), 1, 3)
 """
