@@ -126,11 +126,13 @@ def _with_files(each: Repeated, results: Results) -> Repeated:
         old = results.extras.get(stem, new)
         for name in place.keys() & set(old):
             old = old[old[name] == place[name]]
+        if old.empty or new.empty:  # Some files hold only the runs that a figure shows.
+            continue
         before, now = (frame.drop(columns=list(place), errors="ignore") for frame in (old, new))
         is_alike = before.shape == now.shape and np.allclose(
             before, now, rtol=0, atol=_ROUNDING * before.abs().max().to_numpy(), equal_nan=True
         )
-        if len(old) and not is_alike:
+        if not is_alike:
             moved.append(f"{stem}.csv")
     return replace(each, moved_files=moved)
 

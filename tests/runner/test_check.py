@@ -66,6 +66,13 @@ def test_a_curve_that_moved_is_named(pbpbench, stored):
     assert "mean: 1 of 3 runs moved in first.csv" in pbpbench(CHECK, status=1)
 
 
+def test_the_curves_of_runs_that_were_chosen_among_others_hold(pbpbench, monkeypatch):
+    export = Toy.export
+    monkeypatch.setattr(Toy, "export", lambda self, finished: export(self, finished[:1]))
+    pbpbench("run toy")
+    assert pbpbench(CHECK).count("holds in 6 runs") == 2
+
+
 def test_a_method_or_data_that_went_wrong_is_no_pass(pbpbench, monkeypatch, tmp_path):
     monkeypatch.setenv("PBPBENCH_CACHE", str(tmp_path / "cache"))
     pbpbench("run toy tables --datasets a,yacht")
