@@ -21,7 +21,8 @@ reproduce: announce-reproduce $(VENV)/.with-offline $(VENV)/.with-chem
 
 .PHONY: announce-reproduce
 announce-reproduce:
-	@echo "This takes about 25 minutes on 2 cores, and an estimated 5 hours more if Year can be had."
+	@echo "This takes about half an hour on 2 cores. If Year can be had, that adds an estimated"
+	@echo "4 hours if GL stops there as it does on protein, and up to 35 if it never stops."
 	@echo "Two protocols are timed, so leave the machine idle. Interrupt it at will: it resumes."
 
 METHODS ?= pbp,pbp-2,lm,bayesian-ridge,committee,gp,ngboost,catboost
