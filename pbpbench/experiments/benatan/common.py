@@ -30,8 +30,9 @@ TABLE_1_SETTINGS = PBP_SETTINGS | STOPPING_SETTINGS | {"pq_threshold": 0.01}
 
 
 def stopping_parameters(rule: str, reading: str, settings: Settings) -> dict[str, Any]:
-    return {
-        "stopping_likelihood": reading,
+    # Stored runs are found by their settings, and theirs do not name the default reading.
+    chosen = {} if reading == "per-row" else {"stopping_likelihood": reading}
+    return chosen | {
         "stopping": rule,
         "stopping_threshold": settings.get(f"{rule}_threshold"),
         "stopping_window": settings["window"],
