@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,12 @@ from benchmarks.committee_problems import problems
 from benchmarks.small_problems import Problem
 from benchmarks.timing import print_table
 from pbpbench.evaluation.scores import QUANTILE_LEVELS, quantile_crps
+from pbpbench.models import Array
 from pbpbench.models.committee.blend import Blend
-from pbpbench.models.committee.calibration import Calibration
-from pbpbench.models.committee.ensemble import train_ensemble
+from pbpbench.models.committee.calibration import _PRIORS, Calibration
+from pbpbench.models.committee.ensemble import Averages, train_ensemble
 from pbpbench.models.committee.recipe import choose_recipe
+from pbpbench.models.safeguard.groups import Groups, Specimens
 from pbpbench.models.scaling import Scaling
 
 WHOLE, KERNELS = "nothing", "the forest's kernels"
@@ -40,15 +43,15 @@ def study(problem: Problem) -> Iterator[dict[str, Any]]:
     X, X_test = inputs.apply(problem.X), inputs.apply(problem.X_test)
     y, y_test = target.apply(problem.y), target.apply(problem.y_test)
     recipe = choose_recipe(len(y), X.shape[1], effort=1)
-    ensemble, all_held_out = train_ensemble(recipe, X, y, np.random.RandomState(0))
+    specimens = Specimens(X, y, None, Groups.singletons(len(y)), y)
+    ensemble, all_held_out = train_ensemble(recipe, specimens, np.random.RandomState(0))
     averages, centres = ensemble.predict(X_test), ensemble.centres(X_test)
     for part, (absent, fixed) in ABLATIONS.items():
         kept = np.array([kind not in absent for kind in ensemble.members])
-        held_out = all_held_out._replace(averages=all_held_out.averages.of_kinds(kept))
-        calibration = Calibration.fit(
-            held_out.averages, held_out.y, ensemble.is_network[kept], fixed
-        )
-        distribution: Any = calibration.distribution(averages.of_kinds(kept))
+        held_out = all_held_out._replace(averages=_of_kinds(all_held_out.averages, kept))
+        with patch.dict(_PRIORS, {term: (value, 0.01) for term, value in fixed.items()}):
+            calibration = Calibration.fit(held_out, ensemble.is_network[kept])
+        distribution: Any = calibration.distribution(_of_kinds(averages, kept))
         if (
             part != KERNELS
             and "forest" not in absent
@@ -62,6 +65,10 @@ def study(problem: Problem) -> Iterator[dict[str, Any]]:
             "rmse": np.sqrt(np.mean((distribution.mean() - y_test) ** 2)),
             "crps": quantile_crps(y_test, distribution.ppf(QUANTILE_LEVELS[:, None])).mean(),
         }
+
+
+def _of_kinds(averages: Averages, kept: Array) -> Averages:
+    return Averages(*(field[kept] for field in averages))
 
 
 def main() -> None:

@@ -29,7 +29,12 @@ def main() -> None:
 def _profile(shape: Shape, rows: int, rounds: int) -> list[object]:
     X, y = made_up(rows, shape[0])
     model = PBPRegressor(
-        shape[1:], max_epochs=20, stopping="patience", stopping_window=20, random_state=0
+        shape[1:],
+        max_epochs=20,
+        stopping="patience",
+        stopping_window=20,
+        safeguard=False,
+        random_state=0,
     )
     runs = [_seconds_by_stage(model, X, y) for _ in range(rounds + 1)]
     spent = min(runs, key=lambda run: run["fit"])

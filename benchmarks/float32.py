@@ -33,7 +33,8 @@ def _compare(name: str, splits: Iterable[Split]) -> list[str]:
     scores, shifts, ratios = [], [], []
     for seed, (X, y, X_test, y_test) in enumerate(splits):
         models = [
-            PBPRegressor(dtype=d, random_state=seed).fit(X, y) for d in ("float64", "float32")
+            PBPRegressor(dtype=d, safeguard=False, random_state=seed).fit(X, y)
+            for d in ("float64", "float32")
         ]
         double, single = (model.predict(X_test, return_std=True) for model in models)
         scores.append([norm.logpdf(y_test, *prediction).mean() for prediction in (double, single)])

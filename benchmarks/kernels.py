@@ -51,7 +51,7 @@ def main(peer: Path | None) -> None:
 def _jobs(shape: Shape, peer: Path | None) -> dict[str, tuple[Callable[[], object], int]]:
     """Each job, with the rows that it takes in."""
     X, y = made_up(ROWS, shape[0])
-    model = partial(PBPRegressor, shape[1:], max_epochs=EPOCHS, random_state=0)
+    model = partial(PBPRegressor, shape[1:], max_epochs=EPOCHS, safeguard=False, random_state=0)
     reference = model(engine="numpy").partial_fit
     jobs: dict[str, tuple[Callable[[], object], int]] = {
         "NumPy": (partial(reference, X[:NUMPY_ROWS], y[:NUMPY_ROWS]), NUMPY_ROWS)

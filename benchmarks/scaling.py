@@ -24,7 +24,7 @@ def main() -> None:
 
 
 def _measure(shape: tuple[int, ...], rows: int) -> list[object]:
-    model = PBPRegressor(shape[1:], max_epochs=1, random_state=0)
+    model = PBPRegressor(shape[1:], max_epochs=1, safeguard=False, random_state=0)
     fits = {times: partial(model.fit, *made_up(times * rows, shape[0])) for times in (1, 10)}
     seconds = best_seconds(fits, rounds=3)
     timings = f"{seconds[1]:.2f}", f"{seconds[10]:.2f}", f"{seconds[10] / seconds[1]:.1f}x"

@@ -1,4 +1,4 @@
-"""Error bars on small tables: LM and the committee, beside ridge and a Gaussian process."""
+"""Error bars on small tables: our regressors, beside ridge and a Gaussian process."""
 
 import time
 import warnings
@@ -18,9 +18,9 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from benchmarks.small_problems import Problem, made_up, problems
+from benchmarks.small_problems import REPLICATES, Problem, made_up, problems
 from benchmarks.timing import best_seconds, print_table
-from pbpbench import BayesianLMRegressor, CommitteeRegressor
+from pbpbench import BayesianLMRegressor, CommitteeRegressor, PBPRegressor
 from pbpbench.models import Array
 
 SEED = 0  # The models were developed on seed 100.
@@ -53,6 +53,7 @@ def gaussian_process(problem: Problem) -> Prediction:
 
 
 METHODS: dict[str, Callable[[Problem], Prediction]] = {
+    "PBP": partial(ours, PBPRegressor),
     "LM": partial(ours, BayesianLMRegressor),
     "committee": partial(ours, CommitteeRegressor),
     "ridge": ridge,
@@ -72,7 +73,7 @@ def measure(tables: Iterable[Problem], methods: Iterable[str] = tuple(METHODS)) 
                 {
                     "family": problem.family,
                     "name": problem.name,
-                    "rows": len(problem.y),
+                    "rows": len(problem.y) // (REPLICATES if problem.family == "replicates" else 1),
                     "method": method,
                     "ratio": np.linalg.norm(mean - y) / np.linalg.norm(ridge_mean - y),
                     "coverage": np.mean((low <= y) & (y <= high)),

@@ -13,7 +13,7 @@ def main() -> None:
     jobs = {}
     for shape in SHAPES:
         X, y = made_up(ROWS, shape[0])
-        model = partial(PBPRegressor, shape[1:], max_epochs=EPOCHS, random_state=0)
+        model = partial(PBPRegressor, shape[1:], max_epochs=EPOCHS, safeguard=False, random_state=0)
         for size, workers in (1, 1), (1, 2), (16, 1), (16, 2):
             fit = model(batch_size=size, n_workers=workers).fit
             jobs[shape, f"{size}/{workers}"] = partial(fit, X, y)

@@ -59,7 +59,7 @@ def measure(entry: Entry, train: bool) -> tuple[float, float, float]:
         from pbpbench import PBPRegressor
 
         split = standard_split(dataset, 0)
-        model = PBPRegressor((100,), max_epochs=1, random_state=0)
+        model = PBPRegressor((100,), max_epochs=1, safeguard=False, random_state=0)
         model.fit(split.X_train, split.y_train).predict(split.X_test, return_std=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     gigabytes = peak / 1e9 * (1 if sys.platform == "darwin" else 1024)

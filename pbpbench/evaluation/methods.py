@@ -64,11 +64,17 @@ _WARM_UPS: dict[str, dict[str, Any]] = {
 }
 
 
-def our_method(name: str, estimator: str, parameters: Parameters, **fields: Any) -> Method:
-    """A method made of one of pbpbench's estimators, which is given by its class's name."""
+def our_method(
+    name: str, estimator: str, parameters: Parameters, *, safeguard: bool = False, **fields: Any
+) -> Method:
+    """A method made of one of pbpbench's estimators, which is given by its class's name.
+
+    PBP is the published algorithm, unless it is given its `safeguard`.
+    """
+    fixed = {"safeguard": safeguard} if estimator.startswith("PBP") else {}
     return Method(
         name,
-        make=lambda chosen, X, y: getattr(pbpbench, estimator)(**chosen),
+        make=lambda chosen, X, y: getattr(pbpbench, estimator)(**fixed | chosen),
         parameters=parameters,
         estimators=(estimator,),
         warm_up=_WARM_UPS[estimator],

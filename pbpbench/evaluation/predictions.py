@@ -164,6 +164,8 @@ def _own_log_density(model: Any, X: Array, y: Array) -> Any:
         return model.log_density(X.copy(), y.copy())
     name = next(name for name in DISTRIBUTION_METHODS if hasattr(model, name))
     distribution = getattr(model, name)(X.copy())
+    if hasattr(distribution, "unbounded"):  # The mass on a bound must not count as a density.
+        distribution = distribution.unbounded()
     if hasattr(distribution, "logpdf"):
         return distribution.logpdf(y.copy())
     with np.errstate(divide="ignore"):

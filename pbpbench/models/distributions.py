@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
+from scipy.special import beta, ndtr, stdtr
 
 from pbpbench.models import Array
 from pbpbench.models.checks import new_generator
@@ -44,9 +45,9 @@ class Distribution(ABC):
     def ppf(self, q: ArrayLike) -> Array:
         """The quantile: the value at which `cdf` reaches q."""
 
-    @abstractmethod
-    def rescaled(self, centre: float | Array, scale: float | Array) -> Self:
-        """The distribution of `centre + scale * y`, for one number each and a positive scale."""
+    def unbounded(self) -> Self:
+        """With any mass on a bound spread beyond it again, so that `pdf` is all density."""
+        return self
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -86,8 +87,20 @@ class Distribution(ABC):
     def _draw(self, shape: tuple[int, ...], random: np.random.Generator) -> Array: ...
 
 
+class Scalable(Distribution):
+    """What a model gives for its standardised target."""
+
+    @abstractmethod
+    def rescaled(self, centre: float | Array, scale: float | Array) -> Self:
+        """The distribution of `centre + scale * y`, for one number each and a positive scale."""
+
+    @abstractmethod
+    def shortfall(self, limit: Array) -> Array:
+        """E max(limit − y, 0), which is the integral of `cdf` up to the limit."""
+
+
 @dataclass(frozen=True, eq=False)
-class _LocationScale(Distribution):
+class LocationScale(Scalable):
     """A symmetric family of SciPy's, given by its mean and the two parts of its deviation."""
 
     location: Array
@@ -110,9 +123,6 @@ class _LocationScale(Distribution):
     def logpdf(self, y: ArrayLike) -> Array:
         return self._call("logpdf", y)
 
-    def cdf(self, y: ArrayLike) -> Array:
-        return self._call("cdf", y)
-
     def ppf(self, q: ArrayLike) -> Array:
         return self._call("ppf", q)
 
@@ -129,13 +139,22 @@ class _LocationScale(Distribution):
 
 
 @dataclass(frozen=True, eq=False)
-class Normal(_LocationScale):
+class Normal(LocationScale):
     def _call(self, method: str, *values: Any, **options: Any) -> Array:
         return getattr(stats.norm, method)(*values, loc=self.location, scale=self.std(), **options)
 
+    def cdf(self, y: ArrayLike) -> Array:
+        return ndtr(np.subtract(y, self.location) / self.std())
+
+    def shortfall(self, limit: Array) -> Array:
+        z = np.clip((limit - self.location) / self.std(), -40, 40)
+        return (limit - self.location) * ndtr(z) + self.std() * np.exp(-z * z / 2) / np.sqrt(
+            2 * np.pi
+        )
+
 
 @dataclass(frozen=True, eq=False)
-class StudentT(_LocationScale):
+class StudentT(LocationScale):
     degrees_of_freedom: float | Array
     """Above 2, so that there is a variance."""
 
@@ -146,6 +165,17 @@ class StudentT(_LocationScale):
     def _call(self, method: str, *values: Any, **options: Any) -> Array:
         df, scale = self.degrees_of_freedom, self.scale()
         return getattr(stats.t, method)(*values, df=df, loc=self.location, scale=scale, **options)
+
+    def cdf(self, y: ArrayLike) -> Array:
+        return stdtr(self.degrees_of_freedom, np.subtract(y, self.location) / self.scale())
+
+    def shortfall(self, limit: Array) -> Array:
+        df, z = (
+            self.degrees_of_freedom,
+            np.clip((limit - self.location) / self.scale(), -1e100, 1e100),
+        )
+        tail = np.sqrt(df) * (1 + z * z / df) ** ((1 - df) / 2) / ((df - 1) * beta(0.5, df / 2))
+        return (limit - self.location) * stdtr(df, z) + self.scale() * tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,8 +202,8 @@ class SeveralTargets(Distribution):
     def ppf(self, q: ArrayLike) -> Array:
         return _side_by_side([target.ppf(column) for target, column in self._paired(q)])
 
-    def rescaled(self, centre: float | Array, scale: float | Array) -> Self:
-        return replace(self, targets=[target.rescaled(centre, scale) for target in self.targets])
+    def unbounded(self) -> Self:
+        return replace(self, targets=[target.unbounded() for target in self.targets])
 
     def _draw(self, shape: tuple[int, ...], random: np.random.Generator) -> Array:
         return _side_by_side([target._draw(shape[:-1], random) for target in self.targets])

@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from pbpbench.models.scaling import Scaling
 
 _SCALINGS = {
@@ -22,10 +24,27 @@ def upgraded(model: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def _from_format_2(model: dict[str, Any]) -> dict[str, Any]:
+    model = _without_safeguard(model)
+    return model | {"schema": _by_column(model["schema"])} if "schema" in model else model
+
+
+def _without_safeguard(state: Any) -> Any:
+    """Every estimator in it, however deep, gets no bounds and no summary of its rows."""
+    if isinstance(state, list):
+        return list(map(_without_safeguard, state))
+    if not isinstance(state, dict):
+        return state
+    state = {key: _without_safeguard(part) for key, part in state.items()}
+    if "input_scaling" in state:
+        state |= {"target": {}, "novelty": None, "wild_rows": np.empty(0, int)}
+        if "classes" in state:
+            state["counts"] = np.ones(len(state["classes"]))
+    return state
+
+
+def _by_column(schema: dict[str, Any]) -> dict[str, Any]:
     """A table's spelling and marks for gaps were those of the file, and are now each column's."""
-    if model["class"] != "TableModel":
-        return model
-    schema = dict(model["schema"])
+    schema = dict(schema)
     spelling = schema.pop("spelling")
     by_kind = {"number": spelling["decimal"], "date": spelling["dates"], "category": None}
     for part in "inputs", "targets":
@@ -35,7 +54,7 @@ def _from_format_2(model: dict[str, Any]) -> dict[str, Any]:
         ]
     schema["separator"] = spelling["separator"]
     schema["is_transposed"] = spelling.get("is_transposed", False)
-    return model | {"schema": schema}
+    return schema
 
 
 def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ scikit-learn's checks take longer than PBP takes to learn a hundred rows. So pla
 would pass them unchanged go straight through, and all else goes to scikit-learn and its messages.
 """
 
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ def check_inputs(model: Any, X: Any) -> Array:
     """X as floats (rows, inputs), with the columns that the model was fitted on."""
     if _is_plain(X, ndim=2) and _has_known_columns(model, X):
         return X
+    _refuse_times(X, "X")
     return validate_data(model, _dense(X), dtype=_FLOATS, reset=False)
 
 
@@ -43,8 +45,10 @@ def check_rows(
         if _has_known_columns(model, X):
             return X, y if y.dtype.kind == "f" or not is_regressor(model) else y.astype(float)
     options = {"dtype": _FLOATS, "reset": reset, "ensure_min_samples": fewest_rows}
+    _refuse_times(X, "X")
     if not is_regressor(model):
         return validate_data(model, _dense(X), y, **options)
+    _refuse_times(y, "y")
     X, y = validate_data(model, _dense(X), y, multi_output=True, **options)
     y = check_array(y, dtype=_FLOATS, ensure_2d=False, input_name="y")
     return X, column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
@@ -61,6 +65,49 @@ def check_sample_weight(sample_weight: Any, rows: int) -> Array:
     if np.count_nonzero(weights) < 2:
         raise ValueError("sample_weight must be above zero for at least two rows.")
     return weights
+
+
+def check_groups(groups: Any, rows: int) -> Array:
+    """A whole number for each row, from labels of any kind."""
+    import pandas as pd
+
+    labels = np.asarray(groups, dtype=object)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"groups must have a label for each of {rows} rows; got {labels.shape}.")
+    numbers = pd.factorize(labels.ravel())[0]
+    if (numbers < 0).any():
+        raise ValueError(f"groups has no label for row {numbers.argmin()}, counted from 0.")
+    return numbers
+
+
+def _refuse_times(values: Any, name: str) -> None:
+    """They would become counts of whatever unit they happen to be in, and NaT a huge number."""
+    if issparse(values):
+        return
+    if hasattr(values, "columns"):
+        columns = {f"Column {each!r} of {name}": values[each] for each in _not_numbers(values)}
+    else:
+        columns = {name: values}
+    for what, column in columns.items():
+        dtype = getattr(column, "dtype", None)
+        cells = np.asarray(column) if getattr(dtype, "kind", "O") == "O" else np.empty(0)
+        if getattr(dtype, "kind", "O") in "mM" or cells.dtype.kind in "mM" or _holds_times(cells):
+            raise ValueError(
+                f"{what} holds dates or durations, which have no fixed unit as numbers. Convert "
+                "them, as with (dates - start) / np.timedelta64(1, 'D'), or use `pbpbench fit`."
+            )
+
+
+def _not_numbers(frame: Any) -> list[Any]:
+    kinds = (getattr(dtype, "kind", "O") for dtype in frame.dtypes)
+    return [name for name, kind in zip(frame.columns, kinds, strict=True) if kind not in "fiub"]
+
+
+def _holds_times(cells: Array) -> bool:
+    times = np.datetime64 | np.timedelta64 | date | timedelta
+    return cells.dtype == object and any(
+        issubclass(each, times) for each in {*map(type, cells.flat)}
+    )
 
 
 def _is_plain(values: Any, ndim: int, kinds: str = "f") -> bool:

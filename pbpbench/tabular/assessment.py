@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from pbpbench.data.tables.schema.fields import Field, Schema
 from pbpbench.models import Array
+from pbpbench.models.safeguard.groups import Groups
 
 LEVEL = 0.95
 
@@ -57,6 +58,7 @@ class Assessment:
     """The model, the linear baseline and the constant one: a Forecast or class probabilities."""
     importances: dict[str, float]
     """How far the error rises when an input is shuffled, from the most to the least."""
+    notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def losses(self, name: str) -> Array:
@@ -78,17 +80,18 @@ class Assessment:
         return predicted.argmax(axis=1) == self.actual
 
 
-def choose_folds(y: Array, random: np.random.Generator) -> list[Array]:
-    """The rows to hold out, fold by fold."""
-    rows = random.permutation(len(y))
+def choose_folds(y: Array, groups: Groups, random: np.random.Generator) -> list[Array]:
+    """The rows to hold out, fold by fold. Replicates stay together."""
+    dealt, y = random.permutation(groups.count), groups.distinct(y)
     if y.dtype.kind != "f":
         # Dealt out class by class, so that each fold leaves some of every class to learn from.
-        _, classes, counts = np.unique(y[rows], return_inverse=True, return_counts=True)
+        _, classes, counts = np.unique(y[dealt], return_inverse=True, return_counts=True)
         order = np.argsort(classes, kind="stable")
-        rows = rows[order][counts[classes[order]] > 1]
-    count = len(rows) if len(rows) < 2 * _FOLDS else _FOLDS
-    needed = int(np.ceil(_ENOUGH_ROWS * count / len(rows)))
-    return [rows[start::count] for start in range(min(count, needed))]
+        dealt = dealt[order][counts[classes[order]] > 1]
+    count = len(dealt) if len(dealt) < 2 * _FOLDS else _FOLDS
+    needed = int(np.ceil(_ENOUGH_ROWS * count / len(dealt)))
+    folds = (dealt[start::count] for start in range(min(count, needed)))
+    return [np.flatnonzero(np.isin(groups.of_row, fold)) for fold in folds]
 
 
 def assess(

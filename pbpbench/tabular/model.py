@@ -11,12 +11,13 @@ import pandas as pd
 
 from pbpbench.data.table_options import TableOptions
 from pbpbench.data.tables.formats.frames import frame_table
-from pbpbench.data.tables.schema.applying import apply_schema
+from pbpbench.data.tables.schema.applying import NewRows, apply_schema
 from pbpbench.data.tables.schema.fields import Schema
 from pbpbench.data.wording import counted
 from pbpbench.errors import DataError
 from pbpbench.models import Array, saving
 from pbpbench.models.distributions import Distribution, SeveralTargets
+from pbpbench.models.safeguard.novelty import UNFAMILIAR
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +73,17 @@ class TableModel:
     def __repr__(self) -> str:
         return f"TableModel(inputs={self.inputs}, targets={self.targets})"
 
+    def _remarks(self, rows: NewRows) -> list[str]:
+        """For each row, what makes its prediction less sure."""
+        summarised = [each for each in self.estimators if each._novelty]
+        novelty = np.max(
+            [each.novelty(rows.X) for each in summarised] or [np.zeros(len(rows.X))], 0
+        )
+        unlike = np.where(
+            novelty > UNFAMILIAR, "its values, together, are unlike any training row's", ""
+        )
+        return [own or whole for own, whole in zip(rows.remarks, unlike.tolist(), strict=True)]
+
     @property
     def _classifier(self) -> Any:
         if [field.kind for field in self.schema.targets] != ["category"]:
@@ -94,7 +106,7 @@ class TableModel:
             chunks = list(apply_schema(self.schema, whole.in_chunks, TableOptions(), messages))
         except DataError as error:
             raise ValueError(f"The table cannot be predicted: {error}") from error
-        remarks = [remark for chunk in chunks for remark in chunk.remarks]
+        remarks = [remark for chunk in chunks for remark in self._remarks(chunk)]
         if noted := [row for row, remark in enumerate(remarks) if remark]:
             messages.append(
                 f"Take care with {counted(len(noted), 'row')} of {len(remarks):,}. "

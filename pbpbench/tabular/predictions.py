@@ -32,13 +32,11 @@ def write_predictions(
     def batches(bar: Any) -> Batches:
         nonlocal n_rows, n_noted
         for chunk in chunks:
-            answers = [
-                *_answers(model, chunk.X, level),
-                _output("note", np.array(chunk.remarks, object)),
-            ]
+            answers, remarks = list(_answers(model, chunk.X, level)), model._remarks(chunk)
+            answers.append(_output("note", np.array(remarks, object)))
             own = chunk.own_columns if n_rows else _renamed(chunk.own_columns, answers, messages)
             yield [*own, *answers]
-            n_rows, n_noted = n_rows + len(chunk.X), n_noted + sum(map(bool, chunk.remarks))
+            n_rows, n_noted = n_rows + len(chunk.X), n_noted + sum(map(bool, remarks))
             bar.update(len(chunk.X))
 
     with atomic_file(path) as file, tqdm(unit=" rows", disable=None, leave=False, delay=1) as bar:

@@ -57,7 +57,8 @@ def describe_assessment(assessment: Assessment) -> str:
             _grid(scores, ["model", error, hits]),
             "",
             _grid(rises, ["input", f"rise in {error} when shuffled"]),
-            *([""] if doubts else []),
+            *([""] if doubts or assessment.notes else []),
+            *assessment.notes,
             *(f"Warning: {doubt}" for doubt in doubts),
         ]
     )

@@ -4,7 +4,7 @@ import ast
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,12 @@ from pbpbench.data.tables.schema.fitting import TrainingTable
 from pbpbench.data.wording import shown
 from pbpbench.errors import DataError, PbpbenchError, UsageError
 from pbpbench.models import Array
+from pbpbench.models.base import WildRowsWarning
 from pbpbench.models.committee.estimator import CommitteeRegressor
 from pbpbench.models.lm.estimator import BayesianLMRegressor
 from pbpbench.models.pbp.classifier import PBPClassifier
 from pbpbench.models.pbp.regressor import PBPRegressor
+from pbpbench.models.safeguard.groups import Groups
 from pbpbench.tabular.assessment import Assessment, assess, choose_folds
 from pbpbench.tabular.model import TableModel
 
@@ -67,25 +69,49 @@ def train(
         _outcomes(field, values[has])
         for field, values, has in zip(schema.targets, table.targets.T, rows, strict=True)
     ]
-    folds = [choose_folds(y, random) for y in outcomes]
     fitted, assessments = [], []
-    n_fits = sum(map(len, folds)) + len(folds)
-    with tqdm(total=n_fits, desc="Training", unit="fit", disable=None, leave=False) as bar:
-        for at, (field, estimator) in enumerate(zip(schema.targets, estimators, strict=True)):
-            inputs, y = table.inputs[rows[at]], outcomes[at]
+    with tqdm(desc="Training", unit=" fits", disable=None, leave=False) as bar:
+        for field, estimator, has, y in zip(
+            schema.targets, estimators, rows, outcomes, strict=True
+        ):
+            inputs = table.inputs[has]
+            X = schema.fill(schema.encode(inputs))
             try:
-                with warnings.catch_warnings(action="ignore"):  # The last fit speaks for all.
-                    assessment = assess(
-                        estimator, schema, field, inputs, y, folds[at], random, bar.update
-                    )
                 with warnings.catch_warnings(record=True, action="always") as caught:
-                    fitted.append(clone(estimator).fit(schema.fill(schema.encode(inputs)), y))
+                    warnings.simplefilter("ignore", WildRowsWarning)  # They get the file's numbers.
+                    fitted.append(model := clone(estimator).fit(X, y))
+                bar.update()
+                X, inputs, y = (
+                    np.delete(each, model.wild_rows_, axis=0) for each in (X, inputs, y)
+                )
+                folds = choose_folds(y, Groups.find(X), random)
+                with warnings.catch_warnings(action="ignore"):  # The first fit speaks for all.
+                    assessment = assess(
+                        estimator, schema, field, inputs, y, folds, random, bar.update
+                    )
             except (ValueError, TypeError, MemoryError) as error:
                 raise PbpbenchError(f"{shown(field.name)} cannot be learnt: {error}") from error
-            bar.update()
+            assessment.warnings.extend(_wild_rows(table.row_numbers[has][model.wild_rows_]))
             assessment.warnings.extend(dict.fromkeys(str(warning.message) for warning in caught))
+            assessment.notes.extend(_findings(model))
             assessments.append(assessment)
     return TableModel(schema, fitted), assessments
+
+
+def _wild_rows(numbers: Array) -> Iterator[str]:
+    for number in numbers:
+        yield (
+            f"Row {number} has a value that lies wildly far from all others, so the model and "
+            "these scores leave it out. Look for a mistake there."
+        )
+
+
+def _findings(model: Any) -> Iterator[str]:
+    """What the model has settled about a target of numbers."""
+    if getattr(model, "target_scale_", "") == "log":
+        yield "The target is learnt on the log scale."
+    elif getattr(model, "bounds", None) == "auto" and model.bounds_[0] == 0:
+        yield "The target presses against 0, so no prediction is negative."
 
 
 def _outcomes(field: Field, values: Array) -> Array:

@@ -41,6 +41,9 @@ def test_the_moments_and_the_cdf_are_integrals_of_the_density(distribution):
     assert_allclose(parts, variance, rtol=1e-6)
     area = integrate.cumulative_simpson(density, x=y, axis=0, initial=0)
     assert_allclose(distribution.cdf(y), area, atol=1e-6)
+    if hasattr(distribution, "shortfall"):
+        shortfall = integrate.cumulative_simpson(distribution.cdf(y), x=y, axis=0, initial=0)
+        assert_allclose(distribution.shortfall(y), shortfall, rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.filterwarnings("error")

@@ -18,6 +18,7 @@ MODELS = {
     "regressor": (PBPRegressor((5, 3), stopping="pq", random_state=0), TARGET),
     "classifier": (PBPClassifier((4,), head="moderated", dtype="float32", random_state=0), LABELS),
     "committee": (CommitteeRegressor(effort=0.05, random_state=0), TARGET),
+    "log": (PBPRegressor((5,), bounds=(None, 50), random_state=0), np.exp(2 * TARGET)),
     "lm": (BayesianLMRegressor(3, random_state=0), np.column_stack([TARGET, X["b"] ** 2])),
 }
 

@@ -11,6 +11,7 @@ from pbpbench import load
 from pbpbench.data.table_options import TableOptions
 from pbpbench.data.tables import read_training_table
 from pbpbench.models.distributions import Normal
+from pbpbench.models.safeguard.groups import Groups
 from pbpbench.tabular import figure
 from pbpbench.tabular.assessment import assess, choose_folds
 from pbpbench.tabular.summary import describe_assessment
@@ -73,7 +74,7 @@ def test_a_model_that_only_memorises_is_found_out(tmp_path):
     pd.DataFrame(random.normal(size=(60, 3)), columns=list("aby")).to_csv(tmp_path / "t.csv")
     table = read_training_table(tmp_path / "t.csv", ("y",), TableOptions())
     schema, y = table.schema, table.targets[:, 0]
-    folds = choose_folds(y, random)
+    folds = choose_folds(y, Groups.singletons(60), random)
     assert sorted(np.concatenate(folds)) == list(range(60))
     result = assess(Memoriser(1), schema, schema.targets[0], table.inputs, y, folds, random, int)
     for warning in "no better than the mean", "no better than ridge", "too narrow":

@@ -95,3 +95,39 @@ def test_a_line_without_a_header_splits_as_in_training(separator, mark, mean, fi
     Path("new.csv").write_text("2,5\n")
     invoke("predict", "model.npz", "new.csv")
     assert pd.read_csv("predictions.csv")["x2_mean"][0] == pytest.approx(mean, abs=0.3)
+
+
+UNLIKE_A_BENCHMARK = Path("..", "..", "models", "safeguard", "samples")
+
+
+def scores(output):
+    rmse, covered = re.search(r"BayesianLMRegressor +(\S+) +(\d+)%", output).groups()
+    return float(rmse), int(covered)
+
+
+def test_replicates_do_not_flatter_the_scores(fit):
+    rmse, covered = scores(fit(UNLIKE_A_BENCHMARK / "replicates"))
+    assert 3 < rmse < 4.5  # The specimens differ by 3, and their replicates by 0.5.
+    assert covered >= 90
+
+
+def test_a_wild_row_is_named_by_its_line(fit):
+    output = fit(UNLIKE_A_BENCHMARK / "wild-target")
+    assert "Row 9 has a value that lies wildly far" in output
+    assert scores(output)[0] < 0.55
+
+
+def test_every_new_combination_is_noted(fit, invoke):
+    fit(UNLIKE_A_BENCHMARK / "new-combination")
+    for name, noted in ("new-combination-new", 1), ("new-combination", 0):
+        invoke("predict", "model.npz", SAMPLES / UNLIKE_A_BENCHMARK / f"{name}.csv")
+        notes = pd.read_csv("predictions.csv")["note"]
+        assert notes.notna().mean() == pytest.approx(noted, abs=0.01 * (1 - noted))
+
+
+def test_fit_says_what_it_found_of_the_target(fit):
+    assert "on the log scale" in fit(UNLIKE_A_BENCHMARK / "positive-life")
+    assert "no prediction is negative" in fit(UNLIKE_A_BENCHMARK / "counts")
+    assert "beyond bounds=(0, 50)" in fit(
+        UNLIKE_A_BENCHMARK / "percent", "--set", "bounds=0,50", status=1
+    )

@@ -35,7 +35,7 @@ def _parameters(dataset: DatasetInfo, settings: Settings) -> dict[str, Any]:
 def _make_recorder(parameters: dict[str, Any], X: Array, y: Array) -> Any:
     from pbpbench.experiments.benatan.recorder import Recorder
 
-    return Recorder(**parameters)
+    return Recorder(**parameters, safeguard=False)
 
 
 class Readings(Experiment):

@@ -9,6 +9,7 @@ from pbpbench.evaluation.scores import regression_scores
 from pbpbench.models import Array
 from pbpbench.models.pbp.regressor import PBPRegressor
 from pbpbench.models.pbp.training import Schedule, log_densities, mean_log_density, train
+from pbpbench.models.safeguard.groups import Specimens
 
 
 class Recorder(PBPRegressor):
@@ -16,8 +17,9 @@ class Recorder(PBPRegressor):
     """To be set before the fit. They are only scored."""
 
     def _run_epochs(
-        self, schedule: Schedule, X: Array, y: Array, held_out: int, random: np.random.Generator
+        self, schedule: Schedule, specimens: Specimens, held_out: int, random: np.random.Generator
     ) -> None:
+        X, y = specimens.X, specimens.y
         engine, target = self._engine(), self._target_scaling
         validation, training = np.split(random.permutation(len(X)), [held_out])
         X_test, y_test = self._scaled_inputs(self.test_rows[0]), self.test_rows[1]

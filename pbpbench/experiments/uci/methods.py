@@ -76,6 +76,7 @@ def _ngboost_parameters(dataset: DatasetInfo, settings: Settings) -> dict[str, A
 METHODS = by_name(
     our_method("pbp", "PBPRegressor", pbp_parameters),
     our_method("pbp-2", "PBPRegressor", partial(pbp_parameters, layers=2)),
+    our_method("pbp-safeguard", "PBPRegressor", pbp_parameters, safeguard=True),
     our_method(
         "lm",
         "BayesianLMRegressor",

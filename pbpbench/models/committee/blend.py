@@ -35,7 +35,7 @@ class Blend:
     @classmethod
     def fit(cls, held_out: HeldOut, calibration: Calibration) -> Self | None:
         """The most probable blend, or None if the t alone does about as well."""
-        (averages, centres, y), narrowest = held_out, calibration.narrowest
+        (averages, centres, y, counts), narrowest = held_out, calibration.narrowest
         if centres is None or not narrowest:
             return None
         t = calibration.distribution(averages)
@@ -53,15 +53,15 @@ class Blend:
         def log_likelihood(blend: "Blend") -> float:
             core, share = blend._core_and_share(t, forest_mean)
             kernels = np.log(share * (blend.weights @ by_width))
-            return float(np.logaddexp(np.log1p(-share) + core.logpdf(y), kernels).sum())
+            return float(counts @ np.logaddexp(np.log1p(-share) + core.logpdf(y), kernels))
 
         def loss(point: Array) -> float:
             log_prior = log_softmax(point[2:]).sum() - (point[1] / _STRETCH_DEVIATION) ** 2 / 2
-            return -(log_prior + log_likelihood(at(point))) / len(y)
+            return -(log_prior + log_likelihood(at(point))) / counts.sum()
 
         start = np.zeros(2 + len(widths))
         best = at(minimize(loss, start, bounds=[(-8, 8)] * len(start), tol=1e-6).x)
-        return best if log_likelihood(best) > t.logpdf(y).sum() + _LEAST_GAIN else None
+        return best if log_likelihood(best) > counts @ t.logpdf(y) + _LEAST_GAIN else None
 
     def distribution(self, t: StudentT, centres: Array) -> KernelMixture:
         core, share = self._core_and_share(t, centres.mean(axis=1, dtype=float))

@@ -1,7 +1,6 @@
 """From the kinds' averages to one Student's t, fitted on held-out rows."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,8 +9,9 @@ from scipy.optimize import minimize
 from scipy.special import betaln, log_softmax, softmax
 
 from pbpbench.models import Array
-from pbpbench.models.committee.ensemble import Averages
+from pbpbench.models.committee.ensemble import Averages, HeldOut
 from pbpbench.models.distributions import StudentT
+from pbpbench.models.safeguard.optimism import optimism
 
 # Each term's Gaussian prior, by mean and deviation. On a few rows it is all that keeps the noise
 # from following chance patterns in their errors.
@@ -25,9 +25,6 @@ _PRIORS = {
     "tail": (2.0, 1.0),
 }
 _ROWS_FOR_EQUAL_WEIGHTS = 1.0  # The weights' Dirichlet prior is worth this many rows for each kind.
-# The held-out rows also chose the PBP members' epochs and these terms, so their errors are too
-# small. The variance is raised by this over their number.
-_OPTIMISM_ROWS = 8
 _NARROWEST_SHARE = 0.02  # Of the held-out RMSE.
 _FAMILIAR_PERCENTILE = 99
 _SMALLEST_NOISE = 1e-16
@@ -64,19 +61,13 @@ class Calibration:
     familiar: float = 0.0
 
     @classmethod
-    def fit(
-        cls,
-        held_out: Averages,
-        y: Array,
-        is_network: Array | bool = True,
-        fixed: Mapping[str, float] | None = None,
-    ) -> Self:
-        """The weights of least squared error, then the most probable terms but those `fixed`."""
-        logits = _least_squares_logits(held_out.mean - y)
+    def fit(cls, rows: HeldOut, is_network: Array | bool = True) -> Self:
+        """The weights of least squared error, then the most probable terms."""
+        held_out, _, y, weights = rows
+        logits = _least_squares_logits(held_out.mean - y, weights)
         squares = (softmax(logits) @ held_out.mean - y) ** 2
         low, centre, high = np.percentile(held_out.log_noise.sum(axis=0), [1, 50, 99]).tolist()
-        free = {name: prior for name, prior in _PRIORS.items() if name not in (fixed or {})}
-        prior_means, prior_deviations = np.array(list(free.values())).T
+        prior_means, prior_deviations = np.array(list(_PRIORS.values())).T
         start = cls(
             logits=logits,
             terms={},
@@ -89,16 +80,15 @@ class Calibration:
         )
 
         def at(point: Array) -> Any:
-            terms = dict(zip(free, point.tolist(), strict=True))
-            return replace(start, terms={**terms, **(fixed or {})})
+            return replace(start, terms=dict(zip(_PRIORS, point.tolist(), strict=True)))
 
         def loss(point: Array) -> float:
             log_prior = -np.sum(((point - prior_means) / prior_deviations) ** 2) / 2
-            return -(log_prior + at(point)._log_likelihood(held_out, y)) / len(y)
+            return -(log_prior + weights @ at(point)._log_densities(held_out, y)) / weights.sum()
 
         bounds = np.column_stack([prior_means - _SEARCH_RADIUS, prior_means + _SEARCH_RADIUS])
         best = minimize(loss, prior_means, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
-        found = replace(at(best), widening=1 + _OPTIMISM_ROWS / len(y), is_network=is_network)
+        found = replace(at(best), widening=optimism(weights.sum()), is_network=is_network)
         familiar = np.percentile(found._networks_variance(held_out), _FAMILIAR_PERCENTILE)
         return replace(found, familiar=float(familiar))
 
@@ -144,18 +134,18 @@ class Calibration:
         own = averages.spread + np.exp(self.terms["epistemic"]) * averages.epistemic_variance
         return w @ own / (w.sum() or 1.0)
 
-    def _log_likelihood(self, averages: Averages, y: Array) -> float:
-        """The sum of `distribution(averages).logpdf(y)`, without SciPy's overhead."""
+    def _log_densities(self, averages: Averages, y: Array) -> Array:
+        """`distribution(averages).logpdf(y)`, without SciPy's overhead."""
         (mean, epistemic, aleatoric), nu = self._moments(averages), self.degrees_of_freedom
         width = (nu - 2) * (epistemic + aleatoric)
         log_height = -betaln(0.5, nu / 2) - np.log(width) / 2
-        return float(np.sum(log_height - (nu + 1) / 2 * np.log1p((y - mean) ** 2 / width)))
+        return log_height - (nu + 1) / 2 * np.log1p((y - mean) ** 2 / width)
 
 
-def _least_squares_logits(errors: Array) -> Array:
+def _least_squares_logits(errors: Array, row_weights: Array) -> Array:
     """For the weights that add up to 1 and best cancel the errors, which are (kinds, rows)."""
-    kinds, rows = errors.shape
-    products = errors @ errors.T / rows + _SMALLEST_NOISE * np.eye(kinds)
+    kinds, rows = len(errors), row_weights.sum()
+    products = errors * row_weights @ errors.T / rows + _SMALLEST_NOISE * np.eye(kinds)
 
     def loss(logits: Array) -> tuple[float, Array]:
         """That of Gaussian errors of unknown size, with the prior. Also its gradient."""

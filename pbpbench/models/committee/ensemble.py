@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -16,6 +16,7 @@ from pbpbench.models.committee.members import Member, Network, has_diverged, tra
 from pbpbench.models.committee.members.trees import ForestMember
 from pbpbench.models.committee.recipe import Recipe
 from pbpbench.models.progress import Tick
+from pbpbench.models.safeguard.groups import Specimens
 
 _MOST_CENTRES = 200  # More trees than these would cost a prediction memory, and add nothing.
 _OWN_SPREAD_SHARE = 0.2  # Of a held-out row's spread, which rests on two members only.
@@ -32,9 +33,6 @@ class Averages(NamedTuple):
     excess: Array
     """The share of `spread` by which `mean` varies more than the average of all members would."""
 
-    def of_kinds(self, kept: Array) -> Self:
-        return type(self)(*(field[kept] for field in self))
-
 
 class HeldOut(NamedTuple):
     """What the members predict for rows that they did not see."""
@@ -43,6 +41,8 @@ class HeldOut(NamedTuple):
     centres: Array | None
     """As `Ensemble.centres`, from two members for each row."""
     y: Array
+    weights: Array
+    """Those of a group add up to 1."""
 
 
 @dataclass(frozen=True)
@@ -70,19 +70,20 @@ class Ensemble:
 
 def train_ensemble(
     recipe: Recipe,
-    X: Array,
-    y: Array,
+    specimens: Specimens,
     random: np.random.RandomState,
     n_jobs: int | None = None,
     after_member: Tick = lambda: None,
 ) -> tuple[Ensemble, HeldOut]:
-    jobs = list(product(recipe.kinds, overlapping_folds(len(y), recipe.members_a_kind, random)))
+    X, y, groups = specimens.X, specimens.y, specimens.groups
+    folds = overlapping_folds(groups.count, recipe.members_a_kind, random)
+    jobs = list(product(recipe.kinds, map(groups.specimens_in, folds)))
     seeds = random.randint(2**31 - 1, size=len(jobs))
     sound: dict[str, list[tuple[Member, Array]]] = {}
     with threadpool_limits(1), warnings.catch_warnings():  # Members are the parallel part.
         warnings.simplefilter("ignore", ConvergenceWarning)  # Held-out rows judge a collapse.
         trained = Parallel(n_jobs, prefer="threads", return_as="generator")(
-            delayed(train_member)(recipe.kinds[kind], X, y, fold, seed)
+            delayed(train_member)(recipe.kinds[kind], specimens, fold, seed)
             for (kind, fold), seed in zip(jobs, seeds, strict=True)
         )
         for member, (kind, fold) in zip(trained, jobs, strict=True):
@@ -99,7 +100,15 @@ def train_ensemble(
     averages = _with_steadier_spread(_without_gaps(held_out[:, :, is_predicted]))
     forests = sound.get("forest", [])
     centres = _held_out_centres(X, forests) if len(forests) == recipe.members_a_kind else None
-    return ensemble, HeldOut(averages, centres, y[is_predicted])
+    # The members learnt the means of replicates, and are judged on single measurements.
+    rows = np.flatnonzero(is_predicted[groups.specimen_of_row])
+    own = (np.cumsum(is_predicted) - 1)[groups.specimen_of_row[rows]]
+    return ensemble, HeldOut(
+        Averages(*(field[:, own] for field in averages)),
+        None if centres is None else centres[own],
+        specimens.measured[rows],
+        groups.row_shares[rows],
+    )
 
 
 def _held_out_centres(X: Array, forests: list[tuple[Any, Array]]) -> Array:

@@ -6,15 +6,16 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from pbpbench.models import Array
-from pbpbench.models.base import Regressor, check_no_overflow
 from pbpbench.models.checks import check_number, check_seed
 from pbpbench.models.committee.blend import Blend
 from pbpbench.models.committee.calibration import Calibration
 from pbpbench.models.committee.ensemble import Ensemble, train_ensemble
 from pbpbench.models.committee.members import member_from_state, member_to_state
 from pbpbench.models.committee.recipe import choose_recipe
-from pbpbench.models.distributions import Distribution
+from pbpbench.models.distributions import Scalable, StudentT
 from pbpbench.models.progress import progress_bar
+from pbpbench.models.regression import Regressor
+from pbpbench.models.safeguard.groups import Specimens
 from pbpbench.models.saving import State
 from pbpbench.models.validation import check_rows
 
@@ -25,6 +26,10 @@ class CommitteeRegressor(Regressor):
     Parameters
     ----------
     effort : scales the number of members, and with it the time.
+    bounds : (low, high), beyond which no prediction lies, with None for an open end. "auto" is a
+        lower bound of 0 if the targets press against it.
+    target_scale : "linear" or "log". "auto" learns the log of a positive, skewed target, if
+        held-out rows prefer that.
     n_jobs : threads that train members, as in scikit-learn. The result does not depend on it.
     verbose : show a progress bar.
     random_state : seeds the held-out rows and the members.
@@ -34,39 +39,47 @@ class CommitteeRegressor(Regressor):
     weights_ : the weight of each kind of member in the mean.
     degrees_of_freedom_ : of the Student's t in the predictive distribution.
     n_members_, n_dropped_ : the members kept, and those that diverged.
+    bounds_, target_scale_ : those that were given or found.
+    wild_rows_ : the rows that were left out, for a value wildly far from all others.
     estimators_ : with several targets, the committee of each, which has the attributes above.
     """
 
+    safeguard = True
     _fewest_rows = 5
 
     def __init__(
         self,
         *,
         effort: float = 1.0,
+        bounds: Any = "auto",
+        target_scale: str = "auto",
         n_jobs: int | None = None,
         verbose: int = False,
         random_state: Any = None,
     ) -> None:
         self.effort = effort
+        self.bounds = bounds
+        self.target_scale = target_scale
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
 
     def log_density(self, X: ArrayLike, y: ArrayLike) -> Array:
-        """The log of the predictive density at each row's target."""
-        distribution = self.predict_distribution(X)
+        """The log of the predictive density at each row's target, with no mass on a bound."""
+        distribution = self.predict_distribution(X).unbounded()
         targets = check_rows(self, X, y, reset=False)[1]
         return distribution.logpdf(targets.reshape(distribution.shape))
 
     def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_number("effort", self.effort, 0)
 
-    def _fit_scaled(self, X: Array, y: Array, weights: Array | None) -> list[str]:
-        recipe = choose_recipe(len(X), X.shape[1], self.effort)
+    def _fit_scaled(self, specimens: Specimens) -> list[str]:
+        recipe = choose_recipe(len(specimens.y), specimens.X.shape[1], self.effort)
         random, members = check_seed(self.random_state), recipe.members_a_kind * len(recipe.kinds)
         with progress_bar(self.verbose, "Committee", "member", members) as tick:
-            ensemble, held_out = train_ensemble(recipe, X, y, random, self.n_jobs, tick)
-        calibration = Calibration.fit(held_out.averages, held_out.y, ensemble.is_network)
+            ensemble, held_out = train_ensemble(recipe, specimens, random, self.n_jobs, tick)
+        calibration = Calibration.fit(held_out, ensemble.is_network)
         self._keep(ensemble, calibration, Blend.fit(held_out, calibration))
         return []
 
@@ -77,14 +90,11 @@ class CommitteeRegressor(Regressor):
         self.n_members_ = sum(map(len, ensemble.members.values()))
         self.n_dropped_ = ensemble.n_dropped
 
-    def _scaled_distribution(self, X: Array) -> Distribution:
-        t = self._calibration.distribution(self._ensemble.predict(X))
-        return self._blend.distribution(t, self._ensemble.centres(X)) if self._blend else t
+    def _scaled_distribution(self, X: Array) -> StudentT:
+        return self._calibration.distribution(self._ensemble.predict(X))
 
-    def _scaled_mean(self, X: Array) -> Array:
-        t = self._calibration.distribution(self._ensemble.predict(X))
-        check_no_overflow(t.std())
-        return t.mean()  # The blend leaves it where it is.
+    def _shaped(self, t: StudentT, X: Array) -> Scalable:
+        return self._blend.distribution(t, self._ensemble.centres(X)) if self._blend else t
 
     def _model_state(self) -> State:
         kinds = self._ensemble.members.items()

@@ -18,7 +18,7 @@ _SMALLEST_BLOCK_SHARE, _LARGEST_BLOCK_SHARE, _WANTED_BLOCK_ROWS = 0.05, 0.1, 15
 
 
 def overlapping_folds(rows: int, members: int, random: np.random.RandomState) -> list[Array]:
-    """The held-out rows of each member. It shares half of them with each of its neighbours."""
+    """The held-out rows, or groups, of each member. It shares half with each of its neighbours."""
     share = np.clip(_WANTED_BLOCK_ROWS / rows, _SMALLEST_BLOCK_SHARE, _LARGEST_BLOCK_SHARE)
     folds = []
     for ring in np.array_split(range(members), math.ceil(members / min(_LONGEST_RING, rows))):

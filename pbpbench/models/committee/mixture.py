@@ -12,7 +12,7 @@ from scipy.special import stdtr, stdtrit
 from sklearn.utils import gen_batches
 
 from pbpbench.models import Array
-from pbpbench.models.distributions import Distribution, StudentT
+from pbpbench.models.distributions import Scalable, StudentT
 from pbpbench.models.kernels.jit import kernel
 
 # A kernel is a t with 4 degrees of freedom. Its tails bridge the gaps between the trees, and both
@@ -24,7 +24,7 @@ _QUANTILE_TOLERANCE = 1e-10  # Of the probability, as a share of the nearer tail
 
 
 @dataclass(frozen=True, eq=False)
-class KernelMixture(Distribution):
+class KernelMixture(Scalable):
     """For each row, (1 − share) core + share · mean over trees of Σ weights kernel(tree, width).
 
     The variance is divided into its epistemic and aleatoric parts as the core's is.
@@ -62,6 +62,11 @@ class KernelMixture(Distribution):
         values, rows = self._with_rows(y)
         return self._cdf(self._inner(values), rows)
 
+    def shortfall(self, limit: Array) -> Array:
+        values, rows = self._with_rows(limit)
+        kernels = _evaluate(self.centres, self.widths, self.weights, self._inner(values), rows, 2)
+        return (1 - self.share) * self.core.shortfall(values) + self.share * self.scale * kernels
+
     def ppf(self, q: ArrayLike) -> Array:
         levels, rows = self._with_rows(q)
         quantiles = np.select([levels == 0, levels == 1], [-np.inf, np.inf], np.nan)
@@ -98,7 +103,7 @@ class KernelMixture(Distribution):
     def _cdf(self, inner: Array, rows: Array) -> Array:
         location, width = self._inner_core
         core = stdtr(self.core.degrees_of_freedom, (inner - location[rows]) / width[rows])
-        kernels = _evaluate(self.centres, self.widths, self.weights, inner, rows, cumulative=True)
+        kernels = _evaluate(self.centres, self.widths, self.weights, inner, rows, 1)
         return core + self.share[rows] * (kernels - core)
 
     def _solve(self, levels: Array, rows: Array) -> Array:
@@ -144,15 +149,16 @@ class KernelMixture(Distribution):
 
 def kernel_density(centres: Array, widths: Array, weights: Array, y: Array, rows: Array) -> Array:
     """The density at each y of the kernels of the row that `rows` names for it."""
-    return _evaluate(centres, widths, weights, y, rows, cumulative=False)
+    return _evaluate(centres, widths, weights, y, rows, 0)
 
 
 def _evaluate(
-    centres: Array, widths: Array, weights: Array, y: Array, rows: Array, cumulative: bool
+    centres: Array, widths: Array, weights: Array, y: Array, rows: Array, integrals: int
 ) -> Array:
+    """The kernels' density, integrated so many times from the left: 0, 1 or 2."""
     means, by_tree = np.empty(y.size), np.empty(centres.shape[1])
     bounded = np.clip(y, -_FAR, _FAR).ravel()
-    _average_kernels(centres, widths, weights, bounded, rows.flatten(), cumulative, by_tree, means)
+    _average_kernels(centres, widths, weights, bounded, rows.flatten(), integrals, by_tree, means)
     return means.reshape(y.shape)
 
 
@@ -163,7 +169,7 @@ def _average_kernels(
     weights: Array,
     y: Array,
     rows: Array,
-    cumulative: bool,
+    integrals: int,
     by_tree: Array,
     means: Array,
 ) -> None:
@@ -178,5 +184,7 @@ def _average_kernels(
                 r = 1 / math.sqrt(c + distance * distance)
                 u = distance * r
                 probability, density = 0.5 + u * (0.75 - 0.25 * u * u), 0.75 * (c * r * r) ** 2 * r
-                by_tree[tree] += weight * (probability if cumulative else density)
+                shortfall = distance * probability + 0.25 * c * (c * r * r) * r
+                integrated = probability if integrals == 1 else shortfall
+                by_tree[tree] += weight * (integrated if integrals else density)
         means[point] = by_tree.sum() / len(own)

@@ -9,8 +9,9 @@ The winner's held-out errors then set the size of the error bars.
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +23,13 @@ from pbpbench.models.lm.objective import Objective
 from pbpbench.models.lm.posterior import LaplacePosterior
 from pbpbench.models.lm.training import Schedule, train
 from pbpbench.models.progress import Tick
+from pbpbench.models.safeguard.groups import FEWEST_GROUPS, Specimens
+from pbpbench.models.safeguard.optimism import LEAST_NOISE_SHARE, optimism
 
 # The γ for each row up to which the evidence did as well as the folds on the small-tables
 # benchmark. A linear model's evidence is exact, and holds for longer.
 _TRUSTED_GAMMA, _TRUSTED_LINEAR_GAMMA = 0.2, 0.5
-FOLDS = 5
+_FEWEST_TRUSTED = 20  # Up to so many rows, the noise itself is too uncertain.
 # From a decay that leaves a constant to almost none. Each net starts from the
 # last one's weights, so a few steps suffice.
 _DECAYS = 10 ** np.arange(1.5, -5.5, -0.5)
@@ -34,32 +37,14 @@ _MOST_STEPS, _SMALLEST_FALL = 20, 1e-3
 _MOST_CYCLES = 100  # For the evidence on a fold. Later cycles hardly change its held-out error.
 # The search ends once this many decays running are clearly worse than the best.
 _PATIENCE, _CLEARLY_WORSE = 3, 1.05
+_LUCKY_GROUPS = 6  # A gain over a constant is doubted, in logs, by the square of this over N.
 _SMALL_WEIGHT = 0.3  # Below it, tanh is almost linear.
-# The least of several errors on N rows is too small, and is itself uncertain. Raising the variance
-# by this over N keeps 95% intervals near their level down to 20 rows.
-_OPTIMISM_ROWS = 8
-# Few rows cannot tell noise from the net's own error, so at least this share of the held-out
-# squared error counts as noise.
-_LEAST_NOISE_SHARE = 0.2
-
-
-class Rows(NamedTuple):
-    X: Array
-    y: Array
-    counts: Array
-
-    @classmethod
-    def distinct(cls, X: Array, y: Array, counts: Array | None) -> Self:
-        """Equal rows as one, so that no fold is tested on a copy of a row that it trained on."""
-        table, index = np.unique(np.column_stack([X, y]), axis=0, return_inverse=True)
-        return cls(table[:, :-1], table[:, -1], np.bincount(index.ravel(), counts).astype(float))
-
-    def where(self, mask: Array) -> Self:
-        return type(self)(*(values[mask] for values in self))
 
 
 def evidence_is_trusted(network: TanhNetwork, gamma: float, n_rows: float) -> bool:
-    return gamma <= n_rows * (_TRUSTED_GAMMA if network.hidden_sizes else _TRUSTED_LINEAR_GAMMA)
+    if not network.hidden_sizes:
+        return gamma <= n_rows * _TRUSTED_LINEAR_GAMMA
+    return gamma <= n_rows * _TRUSTED_GAMMA and n_rows > _FEWEST_TRUSTED
 
 
 class _Score(NamedTuple):
@@ -74,26 +59,28 @@ class CrossValidation:
     start: Array
     free_output_bias: bool
     schedule: Schedule
-    rows: Rows
+    specimens: Specimens
     after_step: Tick
 
     def choose(self, by_evidence: Descent, random: np.random.RandomState) -> Descent:
         """`by_evidence` or a net under the best fixed decay, with α and β fitted to its errors."""
-        fold_of_row = random.permutation(len(self.rows.y)) % FOLDS
-        folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
+        groups = self.specimens.groups
+        folds = groups.folds(FEWEST_GROUPS, random)
         best, score = self._best_decay(folds)
         nets_by_evidence = (self._by_evidence(~fold) for fold in folds)
         evidence_score = self._score(folds, nets_by_evidence, to_beat=score.squared_error)
         if evidence_score.squared_error < score.squared_error:
             chosen, score = by_evidence, evidence_score
         else:
-            chosen = next(islice(self._by_each_decay(fold_of_row >= 0), best, None))
+            chosen = next(islice(self._by_each_decay(slice(None)), best, None))
 
         objective = chosen.objective
         factor = max(score.variance_factor, objective.beta / self.schedule.max_beta)
-        factor *= 1 + _OPTIMISM_ROWS / len(self.rows.y)
+        # Among so many nets, one may explain a handful of rows by luck.
+        explained = max(1.0, self.specimens.y.var() / max(score.squared_error, 1e-300))
+        factor *= optimism(groups.count) * explained ** (_LUCKY_GROUPS / max(groups.count, 8)) ** 2
         objective.alpha /= factor
-        objective.beta = 1 / max(factor / objective.beta, _LEAST_NOISE_SHARE * score.squared_error)
+        objective.beta = 1 / max(factor / objective.beta, LEAST_NOISE_SHARE * score.squared_error)
         return chosen
 
     def _best_decay(self, folds: list[Array]) -> tuple[int, _Score]:
@@ -112,14 +99,14 @@ class CrossValidation:
         return int(np.argmin(errors)), self._score(folds, nets)
 
     def _held_out_error(self, fold: Array, descent: Descent) -> float:
-        X, y, counts = self.rows.where(fold)
+        X, y, counts = self._rows(fold)
         return float(counts @ (self.network.predict(descent.weights, X) - y) ** 2)
 
     def _score(
         self, folds: list[Array], descents: Iterable[Descent], to_beat: float = math.inf
     ) -> _Score:
         """How nets do on the folds that each was trained without, until they cannot win."""
-        X, y, counts = self.rows
+        X, y, counts = self._rows(slice(None))
         squares, variances = np.zeros((2, len(y)))
         for fold, descent in zip(folds, descents, strict=True):
             mean, variance = LaplacePosterior.at(descent).moments(X[fold])
@@ -135,9 +122,9 @@ class CrossValidation:
         train(descent, replace(self.schedule, max_cycles=cycles), self.after_step)
         return descent
 
-    def _by_each_decay(self, training: Array) -> Iterator[Descent]:
+    def _by_each_decay(self, training: Array | slice) -> Iterator[Descent]:
         objective, weights = self._objective(training), self.start
-        for decay in _DECAYS * self.rows.counts.mean():
+        for decay in _DECAYS * self._counts.mean():
             objective.alpha, objective.beta = float(decay), 1.0
             # Weights that a strong decay has flattened are on a saddle, which LM hardly leaves.
             is_flat = abs(weights).max() < _SMALL_WEIGHT
@@ -149,7 +136,15 @@ class CrossValidation:
             weights = descent.weights
             yield descent
 
-    def _objective(self, training: Array) -> Objective:
-        rows = self.rows.where(training)
-        form = quicker_form(self.network, len(rows.y))
-        return form(self.network, *rows, free_output_bias=self.free_output_bias)
+    def _objective(self, training: Array | slice) -> Objective:
+        X, y, counts = self._rows(training)
+        form = quicker_form(self.network, len(y))
+        return form(self.network, X, y, counts, free_output_bias=self.free_output_bias)
+
+    def _rows(self, chosen: Array | slice) -> tuple[Array, Array, Array]:
+        return self.specimens.X[chosen], self.specimens.y[chosen], self._counts[chosen]
+
+    @cached_property
+    def _counts(self) -> Array:
+        counts = self.specimens.counts
+        return np.ones(len(self.specimens.y)) if counts is None else counts

@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pbpbench.models import Array
-from pbpbench.models.base import NetworkRegressor
 from pbpbench.models.checks import check_choice, check_count, check_number, check_seed, hidden_sizes
 from pbpbench.models.distributions import Normal
 from pbpbench.models.lm.covariance import covariance_from_state
-from pbpbench.models.lm.cross_validation import CrossValidation, Rows, evidence_is_trusted
+from pbpbench.models.lm.cross_validation import CrossValidation, evidence_is_trusted
 from pbpbench.models.lm.descent import Descent
 from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.memory import check_memory
 from pbpbench.models.lm.network import TanhNetwork
-from pbpbench.models.lm.objective import Objective
 from pbpbench.models.lm.posterior import LaplacePosterior
 from pbpbench.models.lm.training import Schedule, train
 from pbpbench.models.progress import progress_bar
+from pbpbench.models.regression import NetworkRegressor
+from pbpbench.models.safeguard.groups import Specimens
 from pbpbench.models.saving import State
 from pbpbench.models.scaling import Scaling
 
@@ -74,7 +74,14 @@ class BayesianLMRegressor(NetworkRegressor):
     scaling : bool
         Standardise inputs and targets by the training rows.
     safeguard : bool
-        Where the rows are too few for the evidence, set α and β by cross-validation.
+        Keep the error bars honest on few rows, replicates, wild cells and unfamiliar rows. Where
+        the rows are too few for the evidence, cross-validation sets α and β. With False, the
+        model is the published algorithm and nothing else.
+    bounds : "auto", None or (low, high)
+        No prediction lies beyond them, and None leaves an end open. "auto" is a lower bound of 0
+        if the targets press against it.
+    target_scale : "auto", "linear" or "log"
+        "auto" learns the log of a positive, skewed target, if held-out rows prefer that.
     verbose : bool
         Show a progress bar.
     random_state : int, RandomState, Generator or None
@@ -101,6 +108,10 @@ class BayesianLMRegressor(NetworkRegressor):
         alpha, beta, gamma, log_evidence, sse, ssw and mu. Like `n_cycles_` and `stop_reason_`,
         it describes the training by the evidence, which always comes first. Its last α and β are
         those that the model keeps.
+    bounds_, target_scale_
+        Those that were given or found.
+    wild_rows_ : array of int
+        The rows that were left out, for a value wildly far from all others.
     estimators_ : list
         With several targets, the model of each, which has the attributes above.
     """
@@ -121,6 +132,8 @@ class BayesianLMRegressor(NetworkRegressor):
         init_scale: float = 0.1,
         scaling: bool = True,
         safeguard: bool = True,
+        bounds: Any = "auto",
+        target_scale: str = "auto",
         verbose: int = False,
         random_state: Any = None,
     ) -> None:
@@ -135,15 +148,25 @@ class BayesianLMRegressor(NetworkRegressor):
         self.init_scale = init_scale
         self.scaling = scaling
         self.safeguard = safeguard
+        self.bounds = bounds
+        self.target_scale = target_scale
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Train on X (rows, inputs) and y, which is (rows,) or (rows, targets).
 
-        A row with a `sample_weight` of 2 counts as two such rows.
+        A row with a `sample_weight` of 2 counts as two independent rows. `groups` has a label for
+        each row, and the rows with one label count as one, and are held out together.
         """
-        return self._fit(X, y, sample_weight)
+        return self._fit(X, y, groups, sample_weight)
 
     @property
     def n_cycles_(self) -> int:
@@ -152,28 +175,29 @@ class BayesianLMRegressor(NetworkRegressor):
     def _fit_scaling(self, values: Array, weights: Array | None = None) -> Scaling:
         return Scaling.fit(values, weights) if self.scaling else Scaling.identity(values)
 
-    def _fit_scaled(self, X: Array, y: Array, weights: Array | None) -> list[str]:
+    def _fit_scaled(self, specimens: Specimens) -> list[str]:
+        X, y, counts = specimens.X, specimens.y, specimens.counts
         network = TanhNetwork(
             X.shape[1], hidden_sizes(self.hidden_layer_sizes), bool(self.shortcuts)
         )
-        always_trusted = evidence_is_trusted(network, gamma=network.n_weights, n_rows=len(y))
+        # Large sample weights do not make the rows many.
+        n_rows = min(specimens.groups.count, len(y) if counts is None else counts.sum())
+        always_trusted = evidence_is_trusted(network, network.n_weights, n_rows)
         check_memory(network, len(y), with_folds=self.safeguard and not always_trusted)
         random = check_seed(self.random_state)
         start = _STARTS[self.init](network, self.init_scale, random)
         schedule = self._schedule(y)
         with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is rejected.
             form = quicker_form(network, len(y))
-            objective = form(network, X, y, weights, free_output_bias=self.free_output_bias)
+            objective = form(network, X, y, counts, free_output_bias=self.free_output_bias)
             descent = Descent(objective, start)
             with progress_bar(self.verbose, "LM", "cycle", self.max_cycles) as tick:
                 self.history_, self.stop_reason_ = train(descent, schedule, tick)
             self.regularisation_ = "evidence"
-            if self._needs_safeguard(objective, y):
-                descent = self._apply_safeguard(
-                    descent, start, Rows.distinct(X, y, weights), random
-                )
-            self._keep(descent)
-        return self._concerns(X, y, weights, descent.sse)
+            if self._needs_safeguard(network, y, n_rows):
+                descent = self._apply_safeguard(descent, start, specimens, random)
+            self._keep(descent, specimens)
+        return self._concerns(specimens, descent.sse)
 
     def _schedule(self, y: Array) -> Schedule:
         return Schedule(
@@ -184,22 +208,25 @@ class BayesianLMRegressor(NetworkRegressor):
             max_beta=_max_beta(y),
         )
 
-    def _needs_safeguard(self, objective: Objective, y: Array) -> bool:
+    def _needs_safeguard(self, network: TanhNetwork, y: Array, n_rows: float) -> bool:
         if not self.safeguard or self.stop_reason_ == "collapsed" or np.ptp(y) == 0:
             return False
-        n_rows = min(len(y), objective.n_rows)  # Large sample weights do not make the rows many.
-        return not evidence_is_trusted(objective.network, self.history_["gamma"][-1], n_rows)
+        return not evidence_is_trusted(network, self.history_["gamma"][-1], n_rows)
 
     def _apply_safeguard(
-        self, by_evidence: Descent, start: Array, rows: Rows, random: np.random.RandomState
+        self,
+        by_evidence: Descent,
+        start: Array,
+        specimens: Specimens,
+        random: np.random.RandomState,
     ) -> Descent:
         with progress_bar(self.verbose, "LM on held-out rows", "step", None) as tick:
             chosen = CrossValidation(
                 network=by_evidence.objective.network,
                 start=start,
                 free_output_bias=self.free_output_bias,
-                schedule=self._schedule(rows.y),
-                rows=rows,
+                schedule=self._schedule(specimens.y),
+                specimens=specimens,
                 after_step=tick,
             ).choose(by_evidence, random)
         self.regularisation_ = (
@@ -207,24 +234,28 @@ class BayesianLMRegressor(NetworkRegressor):
         )
         return chosen
 
-    def _keep(self, descent: Descent) -> None:
+    def _keep(self, descent: Descent, specimens: Specimens) -> None:
         """Set the fitted attributes from where the descent ended."""
         self._posterior, evidence = LaplacePosterior.at(descent), descent.evidence()
         self.weights_, self.gamma_ = descent.weights, evidence.gamma
         self.alpha_ = self.history_["alpha"][-1] = evidence.alpha
-        self.beta_ = self.history_["beta"][-1] = evidence.beta
-        log_scale = evidence.n_rows * float(np.log(self._target_scaling.scale))
+        self.beta_ = evidence.beta / (1 + evidence.beta * specimens.averaged_out)
+        self.history_["beta"][-1], scaling = self.beta_, self._target_scaling
+        # On the log scale, the centre is the mean of ln y, and so of the log of dy / d ln y.
+        log_unit = np.log(scaling.scale) + (scaling.centre if self._target.is_log else 0)
+        log_scale = evidence.n_rows * float(log_unit)
         self.log_evidence_ = evidence.log_evidence - log_scale
         self.history_["log_evidence"] -= log_scale
 
-    def _concerns(self, X: Array, y: Array, weights: Array | None, sse: float) -> list[str]:
+    def _concerns(self, specimens: Specimens, sse: float) -> list[str]:
         """The one warning that best names what is wrong with the fit, if anything is."""
-        counts = np.ones(len(y)) if weights is None else weights
+        X, y, weights = specimens.X, specimens.y, specimens.weights
+        counts = np.ones(len(y)) if specimens.counts is None else specimens.counts
         is_nonlinear = bool(self._posterior.network.hidden_sizes)
-        if counts.mean() < 0.5:
+        if weights is not None and weights.mean() < 0.5:
             return [
                 f"sample_weight counts rows, so these {len(y)} rows count as only "
-                f"{counts.sum():.3g}. If the weights are relative, divide them by their mean."
+                f"{weights.sum():.3g}. If the weights are relative, divide them by their mean."
             ]
         if self.stop_reason_ == "collapsed":
             return [
@@ -264,9 +295,10 @@ class BayesianLMRegressor(NetworkRegressor):
         return 1 / self.beta_
 
     def _check_parameters(self) -> None:
+        super()._check_parameters()
         check_choice("alpha_update", self.alpha_update, ("em", "common"))
         check_choice("init", self.init, tuple(_STARTS))
-        for name in "shortcuts", "free_output_bias", "scaling", "safeguard":
+        for name in "shortcuts", "free_output_bias", "scaling":
             check_choice(name, getattr(self, name), (False, True))
         check_count("max_cycles", self.max_cycles)
         check_count("update_from", self.update_from)

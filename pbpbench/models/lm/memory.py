@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from pbpbench.models.lm.covariance import is_low_rank
-from pbpbench.models.lm.cross_validation import FOLDS
 from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.network import TanhNetwork
 from pbpbench.models.lm.weight_form import WeightForm
+from pbpbench.models.safeguard.groups import FEWEST_GROUPS
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ASSUMED_BYTES = 64 * 10**9  # Where the system does not say, as on Windows.
@@ -29,7 +29,7 @@ def needed_bytes(network: TanhNetwork, n_rows: int, with_folds: bool) -> int:
     W = network.n_weights
     entries = _training_entries(network, n_rows)
     if with_folds:
-        entries += FOLDS * _training_entries(network, n_rows - n_rows // FOLDS)
+        entries += FEWEST_GROUPS * _training_entries(network, n_rows - n_rows // FEWEST_GROUPS)
     if quicker_form(network, n_rows) is WeightForm:
         entries += W * W  # The covariance's copy of the factor.
     elif is_low_rank(W, n_rows):

@@ -1,5 +1,6 @@
 """What the PBP regressor and classifier share."""
 
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from pbpbench.models import Array
-from pbpbench.models.base import Estimator
+from pbpbench.models.base import Concern, Estimator, WildRowsWarning
 from pbpbench.models.checks import (
     check_choice,
     check_count,
@@ -20,10 +21,18 @@ from pbpbench.models.checks import (
 from pbpbench.models.pbp.diagnosis import FEWEST_ROWS_TO_VALIDATE, has_run_away, rows_needed
 from pbpbench.models.pbp.engine import Engine
 from pbpbench.models.pbp.engine_cache import EngineCache
-from pbpbench.models.pbp.posterior import Posterior
+from pbpbench.models.pbp.held_out import (
+    FEWEST_GROUPS_TO_REFINE,
+    HeldOutLosses,
+    folds_to_hold_out,
+    has_few_rows,
+)
+from pbpbench.models.pbp.likelihoods import GAUSSIAN
+from pbpbench.models.pbp.posterior import Gamma, Posterior
 from pbpbench.models.pbp.stopping import READINGS, RULES, StoppingRule
-from pbpbench.models.pbp.training import Schedule, train
+from pbpbench.models.pbp.training import Schedule, Training, train
 from pbpbench.models.progress import progress_bar
+from pbpbench.models.safeguard.groups import Specimens
 from pbpbench.models.saving import State
 
 
@@ -44,8 +53,6 @@ class BasePBP(Estimator):
     verbose: int
     random_state: Any
     _cache: EngineCache
-    _better_model: str
-    """What a warning recommends for few rows."""
 
     @property
     def posterior_(self) -> Posterior:
@@ -68,6 +75,7 @@ class BasePBP(Estimator):
         return state
 
     def _check_parameters(self) -> None:
+        super()._check_parameters()
         for name in ("max_epochs", "stopping_window", "batch_size", "n_workers"):
             check_count(name, getattr(self, name))
         check_choice("stopping", self.stopping, (None, *RULES))
@@ -110,44 +118,105 @@ class BasePBP(Estimator):
         self.history_: dict[str, Array] = {}
         return random
 
-    def _train(self, X: Array, y: Array, outputs: int, likelihood: int) -> list[str]:
-        """Run the epochs on standardised rows. Returns what the user should be warned of."""
+    def _train(self, specimens: Specimens, outputs: int, likelihood: int) -> list[str]:
+        """Run the epochs. Returns what the user should be warned of."""
         schedule, concerns = self._schedule(), []
-        held_out = max(1, round(self.validation_fraction * len(X))) if schedule.rule else 0
-        if held_out >= len(X):
-            raise ValueError(
-                f"stopping={self.stopping!r} holds out {held_out} of n_samples={len(X)} rows, "
-                "which leaves none to train on."
-            )
-        self._run_epochs(schedule, X, y, held_out, self._start_from_prior(outputs, likelihood))
+        self._train_by(schedule, specimens, outputs, likelihood)
         if schedule.refine_prior_from is not None and has_run_away(self._cache.posterior()):
-            schedule = replace(schedule, refine_prior_from=None)
-            self._run_epochs(schedule, X, y, held_out, self._start_from_prior(outputs, likelihood))
+            self._train_by(
+                replace(schedule, refine_prior_from=None), specimens, outputs, likelihood
+            )
             concerns.append(
                 "Refining the prior made this deep net diverge, so it was trained again without. "
                 "Use refine_prior_from=None, or fewer layers."
             )
-        inputs = int(np.count_nonzero(self._input_scaling.rows))
+        rows, inputs = len(specimens.y), self._varying_inputs
         needed = rows_needed(inputs, self.best_epoch_)
-        if held_out < FEWEST_ROWS_TO_VALIDATE and len(X) < needed:
+        if not self.safeguard and self._held_out(rows) < FEWEST_ROWS_TO_VALIDATE and rows < needed:
             concerns.append(
-                f"{len(X)} rows are too few for {inputs} input{'s' * (inputs > 1)} and "
+                f"{rows} rows are too few for {inputs} input{'s' * (inputs > 1)} and "
                 f"{self.best_epoch_} epochs, which need about {needed}. PBP counts every row again "
                 "in each epoch, so it is likely to overfit and be overconfident. "
-                f"Use {self._better_model}, or fewer epochs."
+                "Use safeguard=True."
             )
         return concerns
 
-    def _run_epochs(
-        self, schedule: Schedule, X: Array, y: Array, held_out: int, random: np.random.Generator
+    @property
+    def _varying_inputs(self) -> int:
+        return int(np.count_nonzero(self._input_scaling.rows))
+
+    def _held_out(self, groups: int) -> int:
+        """How many of them a stopping rule watches."""
+        held_out = max(1, round(self.validation_fraction * groups)) if self.stopping else 0
+        if held_out >= groups:
+            raise ValueError(
+                f"stopping={self.stopping!r} holds out {held_out} of n_samples={groups} rows, "
+                "which leaves none to train on."
+            )
+        return held_out
+
+    def _train_by(
+        self, schedule: Schedule, specimens: Specimens, outputs: int, likelihood: int
     ) -> None:
-        rows = random.permutation(len(X))
-        bar = progress_bar(self.verbose, "PBP", "epoch", self.max_epochs)
-        with bar as tick, closing(self._engine()) as engine:
-            result = train(engine, schedule, X, y, rows[held_out:], rows[:held_out], random, tick)
+        """A stopping rule chooses the epochs if there is one, and else the folds do, if any."""
+        random, groups = self._start_from_prior(outputs, likelihood), specimens.groups
+        start, held_out = self._cache.posterior(), self._held_out(groups.count)
+        if not (self.safeguard and has_few_rows(groups, self._varying_inputs, self.max_epochs)):
+            self._run_epochs(schedule, specimens, held_out, random)
+            if likelihood == GAUSSIAN and groups.has_replicates:
+                a, b = (posterior := self._cache.posterior()).noise
+                noise = Gamma(a, b + (a - 1) * specimens.averaged_out)
+                self.posterior_ = replace(posterior, noise=noise)
+            return
+        if groups.count < FEWEST_GROUPS_TO_REFINE:
+            schedule = replace(schedule, refine_prior_from=None)
+        if schedule.rule:
+            self._run_epochs(schedule, specimens, held_out, random)
+            folds_schedule = replace(schedule, rule=None, max_epochs=self.best_epoch_)
+            losses = self._cross_validate(start, folds_schedule, specimens, random)
+        else:
+            losses = self._cross_validate(start, schedule, specimens, random)
+            self._run_epochs(
+                replace(schedule, max_epochs=losses.best_epoch()), specimens, 0, random
+            )
+            self.stop_reason_ = "max_epochs" if self.n_epochs_ == self.max_epochs else "safeguard"
+        self.posterior_ = losses.calibrated(self._cache.posterior(), self.best_epoch_)
+
+    def _run_epochs(
+        self, schedule: Schedule, specimens: Specimens, held_out: int, random: np.random.Generator
+    ) -> None:
+        groups = specimens.groups
+        watched, rows = map(
+            groups.specimens_in, np.split(random.permutation(groups.count), [held_out])
+        )
+        with progress_bar(self.verbose, "PBP", "epoch", schedule.max_epochs) as tick:
+            result = _train(self._engine(), schedule, specimens, rows, watched, random, tick)
         self.posterior_, self.history_ = result.posterior, result.history
         self.n_epochs_, self.best_epoch_ = result.epochs, result.best_epoch
         self.stop_reason_ = result.stop_reason
+
+    def _cross_validate(
+        self,
+        start: Posterior,
+        schedule: Schedule,
+        specimens: Specimens,
+        random: np.random.Generator,
+    ) -> HeldOutLosses:
+        likelihood = self._cache.likelihood
+        losses = HeldOutLosses.empty(specimens, likelihood, schedule.max_epochs)
+        with progress_bar(self.verbose, "PBP on held-out rows", "epoch", None) as tick:
+            for fold in folds_to_hold_out(specimens.groups, random):
+                engine = EngineCache(start, likelihood).engine(self.engine, float_name(self.dtype))
+                rows, record = (
+                    np.delete(np.arange(len(specimens.y)), fold),
+                    losses.recorder(fold, engine),
+                )
+                _train(engine, schedule, specimens, rows, fold[:0], random, record, tick)
+        return losses
+
+    def _wild_inputs(self, X: Array) -> Array:
+        """Whether each of `partial_fit`'s rows has one."""
+        return self._novelty.wild_rows(X) if self._novelty else np.zeros(len(X), bool)
 
     def _learn_more(self, X: Array, y: Array) -> None:
         """Take in standardised rows, once each and in their order."""
@@ -185,3 +254,40 @@ class BasePBP(Estimator):
         self._cache = EngineCache(Posterior.from_state(state["posterior"]), state["likelihood"])
         self.n_epochs_, self.best_epoch_ = state["epochs"], state["best_epoch"]
         self.stop_reason_, self.history_ = state["stop_reason"], state["history"]
+
+
+def left_out(is_wild: Array) -> list[Concern]:
+    if not is_wild.any():
+        return []
+    return [
+        WildRowsWarning(
+            f"partial_fit left out {is_wild.sum()} of {len(is_wild)} rows, for values so far from "
+            f"all earlier ones that they would wreck the fit. The first is row {is_wild.argmax()}, "
+            "counted from 0. If they are right, call fit on the old and new rows together."
+        )
+    ]
+
+
+def _train(
+    engine: Engine,
+    schedule: Schedule,
+    specimens: Specimens,
+    rows: Array,
+    held_out: Array,
+    random: np.random.Generator,
+    *after_epoch: Callable[[], object],
+) -> Training:
+    y = specimens.y
+    # Classes cannot be averaged, so in each epoch a specimen has the class of one of its rows.
+    is_drawn = engine.likelihood != GAUSSIAN and specimens.groups.has_replicates
+    if is_drawn:
+        y = specimens.measured[specimens.groups.draw(random)]
+
+    def prepare_next() -> None:
+        for call in after_epoch:
+            call()
+        if is_drawn:
+            y[:] = specimens.measured[specimens.groups.draw(random)]
+
+    with closing(engine):
+        return train(engine, schedule, specimens.X, y, rows, held_out, random, prepare_next)

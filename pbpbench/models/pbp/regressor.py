@@ -6,11 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pbpbench.models import Array
-from pbpbench.models.base import NetworkRegressor, warn
+from pbpbench.models.base import Concern, warn
 from pbpbench.models.distributions import Normal
 from pbpbench.models.pbp.diagnosis import wild_rows
-from pbpbench.models.pbp.estimator import BasePBP
+from pbpbench.models.pbp.estimator import BasePBP, left_out
 from pbpbench.models.pbp.likelihoods import GAUSSIAN
+from pbpbench.models.regression import NetworkRegressor
+from pbpbench.models.safeguard.groups import Specimens
+from pbpbench.models.safeguard.novelty import Novelty
+from pbpbench.models.safeguard.target import check_targets
 from pbpbench.models.scaling import Scaling
 from pbpbench.models.validation import check_rows
 
@@ -21,7 +25,7 @@ class PBPRegressor(NetworkRegressor, BasePBP):
     Parameters
     ----------
     hidden_layer_sizes : units in each hidden layer.
-    max_epochs : passes over the training rows, unless a rule stops sooner.
+    max_epochs : passes over the training rows, unless a rule or the safeguard stops sooner.
     stopping : None, "gl", "pq" or "patience". A rule holds rows out, and keeps the best epoch.
     stopping_threshold : the bound on GL or PQ; None for the paper's, 1.0 and 0.01.
     stopping_window : the patience, PQ's strip, and the first epoch at which a rule can fire.
@@ -32,6 +36,12 @@ class PBPRegressor(NetworkRegressor, BasePBP):
     n_workers : workers that share the posterior with no lock; such fits do not repeat to the bit.
     refine_prior_from : the first epoch after which the prior is refined; None for never.
     forgetting : the share of the weights' learnt precision that is dropped between epochs.
+    safeguard : keep the error bars honest on few rows, replicates, wild cells and unfamiliar rows.
+        With False, the model is the published algorithm and nothing else.
+    bounds : (low, high), beyond which no prediction lies, with None for an open end. "auto" is a
+        lower bound of 0 if the targets press against it.
+    target_scale : "linear" or "log". "auto" learns the log of a positive, skewed target, if
+        held-out rows prefer that.
     dtype : "float64" or "float32".
     engine : "numba", or "numpy", the slow and readable reference.
     verbose : show a progress bar.
@@ -40,14 +50,15 @@ class PBPRegressor(NetworkRegressor, BasePBP):
     Attributes
     ----------
     n_epochs_, best_epoch_ : the epochs run, and the one whose posterior was kept.
-    stop_reason_ : the rule's name or "max_epochs"; "partial_fit" if `fit` was never called.
-    history_ : arrays by name, an entry an epoch. Noise and likelihoods are in the target's units.
+    stop_reason_ : the rule's name, "safeguard" or "max_epochs"; "partial_fit" without `fit`.
+    history_ : arrays by name, an entry an epoch. Noise and likelihoods are in the target's units,
+        or those of its log.
+    bounds_, target_scale_ : those that were given or found.
+    wild_rows_ : the rows that `fit` left out, for a value wildly far from all others.
     noise_variance_ : in the target's units, squared.
     posterior_ : `means`, `variances`, and the Gammas `noise` and `prior`, for standardised data.
     estimators_ : with several targets, the model of each, which has the attributes above.
     """
-
-    _better_model = "BayesianLMRegressor or CommitteeRegressor"
 
     def __init__(
         self,
@@ -63,6 +74,9 @@ class PBPRegressor(NetworkRegressor, BasePBP):
         n_workers: int = 1,
         refine_prior_from: int | None = 1,
         forgetting: float = 0.0,
+        safeguard: bool = True,
+        bounds: Any = "auto",
+        target_scale: str = "auto",
         dtype: Any = "float64",
         engine: str = "numba",
         verbose: int = False,
@@ -79,6 +93,9 @@ class PBPRegressor(NetworkRegressor, BasePBP):
         self.n_workers = n_workers
         self.refine_prior_from = refine_prior_from
         self.forgetting = forgetting
+        self.safeguard = safeguard
+        self.bounds = bounds
+        self.target_scale = target_scale
         self.dtype = dtype
         self.engine = engine
         self.verbose = verbose
@@ -87,44 +104,50 @@ class PBPRegressor(NetworkRegressor, BasePBP):
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Take in more rows, once each and in their order. The first rows seen fix the scaling.
 
-        A row whose target is so far off that it would wreck the fit is left out, with a warning.
+        A row with a value so far off that it would wreck the fit is left out, with a warning.
         """
         if not self._is_fitted:
             with self._fitting_afresh():
                 X, y = check_rows(self, X, y, reset=True)
+                check_targets(y, self.bounds, self.target_scale)
                 self._make_target_models(y)
-                for model, column, _ in self._with_targets(y):
-                    model._learn_first_rows(X, column)
+                for model, column, label in self._with_targets(y):
+                    warn(model._learn_first_rows(X, column), label)
             return self
         self._check_parameters()
         X, y = check_rows(self, X, y, reset=False)
+        check_targets(y, self.bounds, self.target_scale)
         for model, column, label in self._with_targets(y):
             warn(model._learn_later_rows(X, column), label)
         return self
 
-    def _learn_first_rows(self, X: Array, y: Array) -> None:
-        self._input_scaling, self._target_scaling = Scaling.fit(X), Scaling.fit(y)
+    def _learn_first_rows(self, X: Array, y: Array) -> list[Concern]:
+        screening = self._screen(X, y, self._find_groups(X, None))
+        X, y = screening.rows_of(X), self._target.to_learn(screening.rows_of(y))
+        self._input_scaling = Scaling.fit(self._target.inputs_to_learn(X))
+        self._target_scaling = Scaling.fit(y)
         self._start_from_prior(1, GAUSSIAN)
         self._learn_more(self._scaled_inputs(X), self._target_scaling.apply(y))
+        self._novelty = Novelty.of_stream(X, self._learnt_mean) if self.safeguard else None
+        return self._note_wild_rows(np.flatnonzero(~screening.kept))
 
-    def _learn_later_rows(self, X: Array, y: Array) -> list[str]:
-        can_judge_targets = self._target_scaling.is_settled
-        self._input_scaling = self._input_scaling.extended(X)
-        self._target_scaling = self._target_scaling.extended(y)
-        inputs, targets = self._scaled_inputs(X), self._target_scaling.apply(y)
-        if can_judge_targets and len(wild := wild_rows(self._engine(), inputs, targets)):
-            if len(wild) < len(y):
-                self._learn_more(np.delete(inputs, wild, axis=0), np.delete(targets, wild))
-            return [
-                f"partial_fit left out {len(wild)} of {len(y)} rows, whose targets are so far from "
-                f"all earlier ones that they would wreck the fit. The first is {y[wild[0]]:g}, in "
-                f"row {wild[0]}. If they are right, call fit on the old and new rows together."
-            ]
-        self._learn_more(inputs, targets)
-        return []
+    def _learn_later_rows(self, X: Array, y: Array) -> list[Concern]:
+        is_wild = self._wild_inputs(X)
+        if self.safeguard and self._target_scaling.is_settled:
+            targets = self._target_scaling.apply(self._target.extended(y).to_learn(y))
+            is_wild[wild_rows(self._engine(), self._scaled_inputs(X), targets)] = True
+        if not is_wild.all():
+            X, y = (X[~is_wild], y[~is_wild]) if is_wild.any() else (X, y)
+            self._target = self._target.extended(y)
+            y = self._target.to_learn(y)
+            self._input_scaling = self._input_scaling.extended(self._target.inputs_to_learn(X))
+            self._target_scaling = self._target_scaling.extended(y)
+            self._learn_more(self._scaled_inputs(X), self._target_scaling.apply(y))
+            self._novelty = self._novelty and self._novelty.extended(X, self._learnt_mean)
+        return left_out(is_wild)
 
-    def _fit_scaled(self, X: Array, y: Array, weights: Array | None) -> list[str]:
-        concerns, scale = self._train(X, y, 1, GAUSSIAN), self._target_scaling.scale
+    def _fit_scaled(self, specimens: Specimens) -> list[str]:
+        concerns, scale = self._train(specimens, 1, GAUSSIAN), self._target_scaling.scale
         self.history_["noise_variance"] *= scale**2
         for name in self.history_.keys() & {"validation_log_likelihood", "training_log_likelihood"}:
             self.history_[name] -= np.log(scale)

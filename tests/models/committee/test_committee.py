@@ -5,13 +5,13 @@ from scipy import integrate, stats
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pbpbench import CommitteeRegressor, PBPRegressor, load
-from pbpbench.models.committee import ensemble, members
+from pbpbench.models.committee import calibration, ensemble, members
 from pbpbench.models.committee.calibration import Calibration
-from pbpbench.models.committee.ensemble import Averages
+from pbpbench.models.committee.ensemble import Averages, HeldOut
 from pbpbench.models.committee.folds import overlapping_folds
 from pbpbench.models.committee.recipe import Recipe, choose_recipe
 from pbpbench.models.pbp.posterior import Posterior
-from tests.models.problems import coverage, line
+from tests.models.problems import coverage, line, ungrouped
 
 
 def widening_sine(rows, seed=0):
@@ -85,15 +85,16 @@ def test_constant_data_get_a_sensible_fit(constant):
     assert np.all((std > 0) & (std < 2 * y.std() + 1e-2))
 
 
-def test_the_calibration_finds_the_best_linear_weights_and_the_tails():
+def test_the_calibration_finds_the_best_linear_weights_and_the_tails(monkeypatch):
     random = np.random.default_rng(0)
     y = random.normal(size=20_000)
     shared = np.sqrt(6 / random.chisquare(6, len(y)))  # Makes the errors a t with 6 degrees.
     means = y + shared * random.normal(size=(2, len(y))) * [[0.1], [0.2]]
-    held_out = Averages(means, *np.zeros((4, *means.shape)))
-    calibration = Calibration.fit(held_out, y, fixed={"between_kinds": -50.0})
-    assert_allclose(calibration.weights, [0.8, 0.2], atol=0.01)
-    assert calibration.degrees_of_freedom == pytest.approx(6, rel=0.1)
+    held_out = HeldOut(Averages(means, *np.zeros((4, *means.shape))), None, y, np.ones(len(y)))
+    monkeypatch.setitem(calibration._PRIORS, "between_kinds", (-50.0, 1.0))
+    found = Calibration.fit(held_out)
+    assert_allclose(found.weights, [0.8, 0.2], atol=0.01)
+    assert found.degrees_of_freedom == pytest.approx(6, rel=0.1)
 
 
 class Noisy:
@@ -109,14 +110,14 @@ class Noisy:
 
 
 def test_the_calibration_describes_the_average_of_all_members(monkeypatch):
-    monkeypatch.setattr(ensemble, "train_member", lambda plan, X, y, fold, seed: Noisy(seed))
+    monkeypatch.setattr(ensemble, "train_member", lambda plan, rows, fold, seed: Noisy(seed))
     X, y = np.zeros((40_000, 1)), np.random.default_rng(0).normal(0, 2, 40_000)
     recipe = Recipe(members_a_kind=10, kinds={"noisy": None})
-    trained, held_out = ensemble.train_ensemble(recipe, X, y, np.random.RandomState(0))
+    trained, held_out = ensemble.train_ensemble(recipe, ungrouped(X, y), np.random.RandomState(0))
     averages = trained.predict(X)
     assert averages.spread.mean() == pytest.approx(1, abs=0.02)
     # The average of ten is off by 4 + 1/10 in square, and one member alone by 4 + 1.
-    variance = Calibration.fit(held_out.averages, held_out.y).distribution(averages).var().mean()
+    variance = Calibration.fit(held_out).distribution(averages).var().mean()
     assert variance == pytest.approx(4.1, abs=0.2)
 
 

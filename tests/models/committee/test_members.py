@@ -12,6 +12,7 @@ from pbpbench.models.committee.members.forest import Forest, grow_tree
 from pbpbench.models.committee.members.gaussian_process import GPMember
 from pbpbench.models.committee.members.ramps import Ramps
 from pbpbench.models.committee.recipe import BoostingPlan, ForestPlan, GPPlan
+from tests.models.problems import ungrouped
 
 random = np.random.default_rng(0)
 X, X_NEW = random.normal(size=(2, 200, 3)).astype(np.float32)
@@ -39,7 +40,9 @@ def test_a_tree_of_a_large_table_has_a_bounded_size(monkeypatch):
 def test_a_member_learns_but_not_from_its_held_out_rows(plan):
     held_out, spoilt = np.arange(40), y.copy()
     spoilt[0] += 3
-    clean, other = (train_member(plan, X, each, held_out, 0).predict(X) for each in (y, spoilt))
+    clean, other = (
+        train_member(plan, ungrouped(X, each), held_out, 0).predict(X) for each in (y, spoilt)
+    )
     assert np.std((clean.mean - y)[held_out]) < 0.5 * y.std()
     assert other.mean[0] == pytest.approx(clean.mean[0], abs=0.1)
 

@@ -31,7 +31,15 @@ def rmse(model, X, y):
     return np.sqrt(np.mean((model.predict(X) - y) ** 2))
 
 
-@parametrize_with_checks([BayesianLMRegressor(3, max_cycles=20)])
+def copies_count_as_one(model):
+    checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    return dict.fromkeys(checks, "A copy of a row is no new evidence.") if model.safeguard else {}
+
+
+@parametrize_with_checks(
+    [BayesianLMRegressor(3, max_cycles=20, safeguard=on) for on in (True, False)],
+    expected_failed_checks=copies_count_as_one,
+)
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 

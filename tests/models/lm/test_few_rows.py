@@ -68,7 +68,8 @@ def test_many_rows_are_left_to_the_evidence():
         BayesianLMRegressor(safeguard=on, random_state=0).fit(X, y) for on in (False, True)
     )
     assert model.regularisation_ == "evidence"
-    assert_array_equal(model.predict(X, True), bare.predict(X, True))
+    assert_array_equal(model.predict(X), bare.predict(X))
+    assert model.noise_variance_ == bare.noise_variance_
 
 
 @pytest.mark.parametrize("copies", ["repeated", "weighted"])
@@ -85,7 +86,9 @@ def test_copies_of_rows_do_not_fool_the_folds(copies):
 def test_a_sample_weight_counts_rows():
     X, y = smooth(300)
     counts = np.random.default_rng(0).integers(0, 4, len(y))
-    weighted, repeated = (BayesianLMRegressor(3, max_cycles=8, random_state=0) for _ in range(2))
+    weighted, repeated = (
+        BayesianLMRegressor(3, max_cycles=8, safeguard=False, random_state=0) for _ in range(2)
+    )
     weighted.fit(X, y, sample_weight=counts)
     repeated.fit(X.repeat(counts, axis=0), y.repeat(counts))
     assert_allclose(weighted.predict(X, True), repeated.predict(X, True), atol=1e-8)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
 
 from pbpbench import PBPClassifier, PBPRegressor
 from tests.models.problems import coverage, error_ratio, smooth
@@ -12,15 +13,22 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 
 @pytest.mark.parametrize(("rows", "inputs", "epochs"), [(40, 60, 40), (30, 4, 500)])
-def test_too_few_rows_get_a_warning_that_is_deserved(rows, inputs, epochs):
-    X, y = smooth(rows, inputs)
-    cause = f"{rows} rows are too few for {inputs} inputs and {epochs} epochs"
-    with pytest.warns(ConvergenceWarning, match=f"{cause}.*CommitteeRegressor") as caught:
-        model = PBPRegressor(max_epochs=epochs, random_state=0).fit(X, y)
+def test_few_rows_need_the_safeguard(rows, inputs, epochs):
+    (X, y), test = smooth(rows, inputs), smooth(500, inputs, seed=1)
+    model = PBPRegressor(max_epochs=epochs, random_state=0).fit(X, y)
+    assert coverage(model, *test) >= 0.87
+    cause = f"{rows} rows are too few for {inputs} inputs and {epochs} epochs.*safeguard=True"
+    with pytest.warns(ConvergenceWarning, match=cause) as caught:
+        model.set_params(safeguard=False).fit(X, y)
     assert caught[0].filename == __file__
-    assert coverage(model, *smooth(500, inputs, seed=1)) < 0.85
-    with pytest.warns(ConvergenceWarning, match=f"{cause}.*LogisticRegression"):
-        PBPClassifier(max_epochs=epochs).fit(X, y > 0)
+    assert coverage(model, *test) < 0.85
+
+
+def test_a_classifier_is_not_sure_of_coin_flips():
+    random = np.random.default_rng(0)
+    X, labels = random.normal(size=(1040, 30)), random.random(1040) < 0.5
+    model = PBPClassifier(random_state=0).fit(X[:40], labels[:40])
+    assert log_loss(labels[40:], model.predict_proba(X[40:])) < 1.1 * np.log(2)
 
 
 @pytest.mark.parametrize(
@@ -34,16 +42,18 @@ def test_sound_fits_get_no_warning(rows, options):
 
 def test_a_deep_net_on_few_rows_does_not_diverge():
     for seed in range(8):
+        model = PBPRegressor((20,) * 8, safeguard=False, random_state=seed)
         with pytest.warns(ConvergenceWarning):
-            model = PBPRegressor((20,) * 8, random_state=seed).fit(*smooth(20, seed=seed))
+            model.fit(*smooth(20, seed=seed))
         assert error_ratio(model, *smooth(500, seed=99)) < 1.2
 
 
-def test_a_wild_target_is_left_out_and_the_rows_beside_it_are_learnt():
+@pytest.mark.parametrize("where", ["input", "target"])
+def test_a_wild_value_is_left_out_and_the_rows_beside_it_are_learnt(where):
     X, y = smooth(20, seed=1)
     model, clean = (PBPRegressor(random_state=0).fit(*smooth(300)) for _ in range(2))
-    y[3] = 1e6
-    with pytest.warns(ConvergenceWarning, match=r"left out 1 of 20 rows.*1e\+06, in row 3"):
+    (y if where == "target" else X[:, 1])[3] = 1e3
+    with pytest.warns(ConvergenceWarning, match=r"left out 1 of 20 rows.*first is row 3"):
         model.partial_fit(X, y)
     with pytest.warns(ConvergenceWarning, match="left out 1 of 1 rows"):
         model.partial_fit(X[3:4], y[3:4])

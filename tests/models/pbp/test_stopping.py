@@ -84,11 +84,15 @@ def test_patience_counts_from_the_best_epoch():
 def test_the_best_epoch_is_the_one_that_predicts():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(100, 20)), random.normal(size=100)
-    model = PBPRegressor(stopping="patience", max_epochs=500, random_state=0).fit(X, y)
+    model = PBPRegressor(stopping="patience", max_epochs=500, safeguard=False, random_state=0).fit(
+        X, y
+    )
     assert (model.stop_reason_, model.n_epochs_) == ("patience", model.best_epoch_ + 10)
     assert model.history_["validation_log_likelihood"].argmax() + 1 == model.best_epoch_
 
-    short = PBPRegressor(stopping="patience", max_epochs=model.best_epoch_, random_state=0)
+    short = PBPRegressor(
+        stopping="patience", max_epochs=model.best_epoch_, safeguard=False, random_state=0
+    )
     assert_array_equal(short.fit(X, y).predict(X, True), model.predict(X, True))
     assert short.stop_reason_ == "max_epochs"
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pbpbench.data.dataset import Task
 from pbpbench.data.splits import MIN_ROWS
@@ -38,6 +39,8 @@ class TrainingTable:
     """(rows, input columns)."""
     targets: Floats
     """(rows, targets). Each row has at least one of them."""
+    row_numbers: NDArray[np.int64]
+    """Where each is in the file."""
     roles: tuple[tuple[str, str, Field | None], ...]
     """Each column's name, its role and, unless it was left out, its field."""
     notes: tuple[str, ...]
@@ -103,6 +106,7 @@ def fit_schema(
         schema,
         inputs=np.column_stack([values[column] for column in inputs]),
         targets=np.column_stack([values[column] for column in targets]),
+        row_numbers=table.row_numbers[rows],
         roles=tuple((c.name, roles.get(c, "left out"), fields.get(c)) for c in table.columns),
         notes=tuple(table.notes),
         warnings=tuple(table.warnings),

@@ -16,6 +16,7 @@ from pbpbench.models.committee.recipe import (
     Plan,
     RampPlan,
 )
+from pbpbench.models.safeguard.groups import Specimens
 from pbpbench.models.saving import State
 
 Network = PBPMember | RampMember | LMMember
@@ -34,8 +35,9 @@ _CLASSES: dict[str, type[Member]] = {
 _NAMES = {kind: name for name, kind in _CLASSES.items()}
 
 
-def train_member(plan: Plan, X: Array, y: Array, held_out: Array, seed: int) -> Member:
+def train_member(plan: Plan, specimens: Specimens, held_out: Array, seed: int) -> Member:
     """Train without the rows `held_out`. They tell PBP and boosting when to stop."""
+    X, y, counts = specimens.X, specimens.y, specimens.counts
     rows = np.delete(np.arange(len(y)), held_out)
     match plan:
         case PBPPlan():
@@ -45,7 +47,9 @@ def train_member(plan: Plan, X: Array, y: Array, held_out: Array, seed: int) -> 
         case BoostingPlan():
             return BoostingMember.train(plan, X, y, rows, held_out, seed)
         case LMPlan():
-            return LMMember.train(plan, X[rows], y[rows], seed)
+            return LMMember.train(
+                plan, X[rows], y[rows], counts if counts is None else counts[rows], seed
+            )
         case GPPlan():
             return GPMember.train(plan, X[rows], y[rows], seed)
         case ForestPlan():

@@ -76,11 +76,11 @@ class LMMember:
     model: BayesianLMRegressor
 
     @classmethod
-    def train(cls, plan: LMPlan, X: Array, y: Array, seed: int) -> Self:
+    def train(cls, plan: LMPlan, X: Array, y: Array, counts: Array | None, seed: int) -> Self:
         model = BayesianLMRegressor(
             plan.hidden, max_cycles=plan.cycles, safeguard=False, random_state=seed
         )
-        return cls(model.fit(X, y))
+        return cls(model.fit(X, y, counts))
 
     def predict(self, X: Array) -> Prediction:
         distribution = self.model.predict_distribution(X)

@@ -1,0 +1,280 @@
+"""What the regressors share: several targets, and the safeguard around each target's model.
+
+A subclass works on standardised arrays and one target, and never sees the user's units.
+"""
+
+from abc import abstractmethod
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from pbpbench.models import Array
+from pbpbench.models.base import Concern, Estimator, check_no_overflow, warn
+from pbpbench.models.checks import check_count, new_generator
+from pbpbench.models.distributions import Distribution, LocationScale, Scalable, SeveralTargets
+from pbpbench.models.safeguard.groups import Groups, Specimens
+from pbpbench.models.safeguard.novelty import Novelty
+from pbpbench.models.safeguard.screening import FEWEST_TO_JUDGE, Screening, screen
+from pbpbench.models.safeguard.target import Target, check_target_parameters, check_targets
+from pbpbench.models.saving import State
+from pbpbench.models.scaling import Scaling
+from pbpbench.models.validation import check_rows, check_sample_weight
+
+
+class Regressor(RegressorMixin, Estimator):
+    """A regressor with error bars. Several targets get a model each, in `estimators_`."""
+
+    bounds: Any
+    target_scale: str
+    estimators_: list[Self]
+    _target: Target
+    _target_scaling: Scaling
+    _fewest_rows = 1
+
+    @abstractmethod
+    def _fit_scaled(self, specimens: Specimens) -> list[str]:
+        """Learn one target. Returns what the user should be warned of."""
+
+    @abstractmethod
+    def _scaled_distribution(self, X: Array) -> LocationScale:
+        """The predictive distribution of the standardised target, were the rows familiar."""
+
+    def _shaped(self, distribution: Any, X: Array) -> Scalable:
+        """For a subclass to override, that knows more of the shape. The mean stays."""
+        return distribution
+
+    def _scaled_mean(self, X: Array) -> Array:
+        """For a subclass to override, where the mean alone costs less."""
+        distribution = self._scaled_distribution(X)
+        check_no_overflow(distribution.std())
+        return distribution.mean()
+
+    def _fit_scaling(self, values: Array, weights: Array | None = None) -> Scaling:
+        return Scaling.fit(values, weights)
+
+    def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
+        """Learn from X (rows, inputs) and y, which is (rows,) or (rows, targets).
+
+        `groups` has a label for each row. Rows with one label, such as a batch's, are held out
+        together, and the error bars are those of a new group.
+        """
+        return self._fit(X, y, groups)
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """The predictive mean; with `return_std`, also the standard deviation, noise included."""
+        if return_std:
+            distribution = self.predict_distribution(X)
+            return distribution.mean(), distribution.std()
+        inputs = self._checked_inputs(X)
+        return self._by_target([model._mean(inputs) for model in self._target_models])
+
+    def predict_distribution(self, X: ArrayLike) -> Distribution:
+        """Each row's predictive distribution, in y's units and with the noise."""
+        inputs = self._checked_inputs(X)
+        targets = [model._distribution(inputs) for model in self._target_models]
+        return SeveralTargets(targets) if len(targets) > 1 else targets[0]
+
+    @property
+    def bounds_(self) -> Any:
+        """(low, high), infinite at an open end. With several targets, a list of them."""
+        return self._of_each_target(
+            lambda target: (max(target.low, 0.0) if target.is_positive else target.low, target.high)
+        )
+
+    @property
+    def target_scale_(self) -> Any:
+        """ "linear" or "log". With several targets, a list of them."""
+        return self._of_each_target(lambda target: "log" if target.is_log else "linear")
+
+    def set_params(self, **parameters: Any) -> Self:
+        """As in scikit-learn. With several targets, the model of each gets them too."""
+        for model in getattr(self, "estimators_", ()):
+            model.set_params(**parameters)
+        return super().set_params(**parameters)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_target_parameters(self.bounds, self.target_scale)
+
+    def _of_each_target(self, read: Any) -> Any:
+        check_is_fitted(self)
+        values = [read(model._target) for model in self._target_models]
+        return values if len(values) > 1 else values[0]
+
+    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: ArrayLike | None = None) -> Self:
+        with self._fitting_afresh():
+            X, y = check_rows(self, X, y, reset=True, fewest_rows=self._fewest_rows)
+            check_targets(y, self.bounds, self.target_scale)
+            weights, rows = None, np.arange(len(y))
+            labels = self._checked_groups(groups, len(y))
+            if sample_weight is not None:
+                weights = check_sample_weight(sample_weight, len(y))
+                rows = np.flatnonzero(weights)
+                X, y, weights = X[rows], y[rows], weights[rows]
+            found = self._find_groups(X, None if labels is None else labels[rows])
+            self._make_target_models(y)
+            for model, column, label in self._with_targets(y):
+                screening = model._screen(X, column, found)
+                left_out = model._note_wild_rows(rows[~screening.kept])
+                concerns = model._fit_target(X, column, weights, screening)
+                warn([*left_out, *concerns], label, stacklevel=4)
+        return self
+
+    def _make_target_models(self, y: Array) -> None:
+        if y.ndim == 2:
+            self.estimators_ = [type(self)(**self.get_params(deep=False)) for _ in y.T]
+            for model in self.estimators_:
+                model.__dict__.update(self._columns())
+
+    def _with_targets(self, y: Array) -> list[tuple[Self, Array, str]]:
+        """Each target's model, its column of y, and the words that begin a warning about it."""
+        models, columns = self._target_models, y.reshape(len(y), -1).T
+        if len(columns) != len(models):
+            raise ValueError(
+                f"The number of targets must stay {len(models)}; y has {len(columns)}."
+            )
+        if len(models) == 1:
+            return [(self, y, "")]
+        return [(model, columns[k], f"Target {k}: ") for k, model in enumerate(models)]
+
+    def _screen(self, X: Array, y: Array, groups: Groups) -> Screening:
+        """Settle the target's scale and bounds, and which rows to learn."""
+        if self.safeguard:
+            screening = screen(X, y, groups, self.target_scale)
+        else:
+            screening = Screening(np.ones(len(y), bool), groups, self.target_scale == "log")
+        may_infer = self.safeguard and len(y) >= FEWEST_TO_JUDGE
+        self._target = Target.of(
+            screening.rows_of(X), screening.rows_of(y), self.bounds, screening.is_log, may_infer
+        )
+        return screening
+
+    def _fit_target(
+        self, X: Array, y: Array, weights: Array | None, screening: Screening
+    ) -> list[Concern]:
+        groups, measured = screening.groups, self._target.to_learn(screening.rows_of(y))
+        weights = None if weights is None else screening.rows_of(weights)
+        X, means = groups.distinct(screening.rows_of(X)), groups.means(measured, weights)
+        weights = None if weights is None else groups.means(weights)
+        self._input_scaling = self._fit_scaling(self._target.inputs_to_learn(X), weights)
+        self._target_scaling = scaling = self._fit_scaling(means, weights)
+        if groups.has_replicates and not scaling.rows:  # The means may be equal, and the rows not.
+            self._target_scaling = scaling = self._fit_scaling(measured)
+        specimens = Specimens(
+            self._scaled_inputs(X), scaling.apply(means), weights, groups, scaling.apply(measured)
+        )
+        concerns, variance = self._fit_scaled(specimens), float(specimens.measured.var())
+        self._novelty = (
+            Novelty.of(X, groups, self._learnt_mean, variance) if self.safeguard else None
+        )
+        if not variance:
+            return [
+                f"The target is {screening.rows_of(y)[0]:g} in every training row. The model "
+                "predicts that constant, and its error bars say nothing."
+            ]
+        return [*concerns]
+
+    def _scaled_inputs(self, X: Array) -> Array:
+        return super()._scaled_inputs(self._target.inputs_to_learn(X))
+
+    def _learnt_mean(self, X: Array) -> Array:
+        """Standardised, and on the scale that was learnt."""
+        return self._scaled_mean(self._scaled_inputs(X))
+
+    def _mean(self, X: Array) -> Array:
+        if not self._target.is_plain:
+            return self._distribution(X).mean()
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean = self._target_scaling.restore(self._learnt_mean(X))
+        check_no_overflow(mean)
+        return mean
+
+    def _distribution(self, X: Array) -> Distribution:
+        with np.errstate(over="ignore", invalid="ignore"):
+            inputs = self._scaled_inputs(X)
+            scaled = self._shaped(self._widened(self._scaled_distribution(inputs), X), inputs)
+            check_no_overflow(scaled.mean() + scaled.std())
+        learnt = scaled.rescaled(self._target_scaling.centre, self._target_scaling.scale)
+        return self._target.distribution(learnt)
+
+    def _widened(self, scaled: LocationScale, X: Array) -> LocationScale:
+        if self._novelty is None:
+            return scaled
+        added = self._novelty.added_variance(X, scaled.var())
+        return replace(scaled, epistemic=np.hypot(scaled.epistemic, np.sqrt(added)))
+
+    @staticmethod
+    def _by_target(results: list[Array]) -> Array:
+        """The targets along the second axis, if there are several."""
+        return np.stack(results, axis=1) if len(results) > 1 else results[0]
+
+    def _fitted_state(self) -> State:
+        if hasattr(self, "estimators_"):
+            return {"targets": [model._to_state() for model in self.estimators_]}
+        own = {"target": asdict(self._target), "target_scaling": asdict(self._target_scaling)}
+        return own | super()._fitted_state()
+
+    def _restore_fitted_state(self, state: State) -> None:
+        if "targets" in state:
+            self.estimators_ = [self._from_state(target) for target in state["targets"]]
+        else:
+            self._target = Target(**state["target"])
+            self._target_scaling = Scaling(**state["target_scaling"])
+            super()._restore_fitted_state(state)
+
+
+class NetworkRegressor(Regressor):
+    """A regressor that is one Bayesian network, with the same noise on every row."""
+
+    @abstractmethod
+    def _scaled_noise_variance(self) -> float:
+        """The noise of the standardised target."""
+
+    @abstractmethod
+    def _scaled_samples(self, X: Array, n_samples: int, random: np.random.Generator) -> Array:
+        """Functions drawn from the posterior: (rows, n_samples)."""
+
+    @property
+    def noise_variance_(self) -> Any:
+        """In y's units, squared: a number, or an array with an entry for each target.
+
+        On the log scale the noise grows with the target, and this is it at their geometric mean.
+        """
+        check_is_fitted(self)
+        variances = []
+        for model in self._target_models:
+            scaling = model._target_scaling
+            unit = scaling.scale * (np.exp(scaling.centre) if model._target.is_log else 1)
+            variances.append(float(model._scaled_noise_variance() * unit**2))
+        return np.array(variances) if len(variances) > 1 else variances[0]
+
+    def sample_y(self, X: ArrayLike, n_samples: int = 1, random_state: Any = None) -> Array:
+        """Functions drawn from the posterior, without noise: (rows, n_samples).
+
+        With several targets the shape is (rows, targets, n_samples). The same `random_state`
+        gives the same functions, whatever X is.
+        """
+        check_count("n_samples", n_samples)
+        inputs, random = self._checked_inputs(X), new_generator(random_state)
+        return self._by_target(
+            [model._samples(inputs, n_samples, random) for model in self._target_models]
+        )
+
+    def _samples(self, X: Array, n_samples: int, random: np.random.Generator) -> Array:
+        inputs = self._scaled_inputs(X)
+        samples = self._scaled_samples(inputs, n_samples, random)
+        if self._novelty is not None:  # They fan out as the error bars do.
+            own = self._scaled_distribution(inputs)
+            stretch = self._widened(own, X).epistemic / np.maximum(own.epistemic, 1e-12)
+            samples = samples + (stretch - 1)[:, None] * (samples - own.location[:, None])
+        return self._target.restore(self._target_scaling.restore(samples))

@@ -1,0 +1,1 @@
+"""What keeps every estimator's error bars honest on rows that are not like a benchmark's."""

@@ -1,0 +1,60 @@
+"""k-means in which every centre stands for at least three groups.
+
+scikit-learn's has no least size for a cluster, and takes longer to start than PBP does to fit.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.utils import gen_batches
+
+from pbpbench.models import Array
+
+FEWEST_BEHIND_A_POINT = 3
+_ROUNDS = 2
+_DISTANCES_AT_ONCE = 1 << 16  # They stay in cache.
+
+
+def cluster(X: Array, groups: Array, count: int) -> tuple[Array, Array]:
+    """At most `count` centres, and the index of each row's own."""
+    centres = X[np.random.default_rng(0).choice(len(X), count, replace=False)]
+    weights = 1 / np.bincount(groups)[groups]
+    for _ in range(_ROUNDS):
+        centres, labels = _means(X, weights, nearest(X, centres)[0])
+    while len(centres) > 1:
+        pairs = np.unique(groups * len(centres) + labels)
+        sizes = np.bincount(pairs % len(centres))
+        if not (small := np.count_nonzero(sizes < FEWEST_BEHIND_A_POINT)):
+            break
+        # The smaller ones go first, since their rows may make others large enough.
+        going = min(small, len(centres) // 2)
+        staying = np.argsort(sizes, kind="stable")[going:]
+        moved = ~np.isin(labels, staying)
+        labels[moved] = staying[nearest(X[moved], centres[staying])[0]]
+        centres, labels = _means(X, weights, labels)
+    return centres, labels
+
+
+def nearest(
+    X: Array, centres: Array, radii: Array | float = 1.0, barred: Array | None = None
+) -> tuple[Array, Array]:
+    """Each row's nearest centre but the one `barred` to it, and how many radii away that is."""
+    # |x − c|² / r² is linear in x, |x|² and 1, so one product gives it.
+    ones = np.ones(len(centres))
+    terms = np.vstack([-2 * centres.T, ones, np.square(centres).sum(axis=1)]) / np.square(radii)
+    rows = np.column_stack([X, np.einsum("ri,ri->r", X, X), np.ones(len(X))])
+    indices, squares = np.empty(len(X), np.intp), np.empty(len(X))
+    for block in gen_batches(len(X), 1 + _DISTANCES_AT_ONCE // len(centres)):
+        by_centre = rows[block] @ terms
+        each = np.arange(len(by_centre))
+        if barred is not None:
+            by_centre[each, barred[block]] = np.inf
+        indices[block] = by_centre.argmin(axis=1)
+        squares[block] = by_centre[each, indices[block]]
+    return indices, np.sqrt(np.maximum(squares, 0))
+
+
+def _means(X: Array, weights: Array, labels: Array) -> tuple[Array, Array]:
+    """Of the clusters that have rows, which get new numbers."""
+    labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
+    members = csr_array((weights, labels, np.arange(len(X) + 1))).T
+    return members @ X / np.bincount(labels, weights)[:, None], labels

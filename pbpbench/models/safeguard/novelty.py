@@ -1,0 +1,144 @@
+"""How unlike the training rows a new row is, and how much less sure that makes its prediction."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pbpbench.models import Array
+from pbpbench.models.safeguard.groups import Groups
+from pbpbench.models.safeguard.region import Region
+from pbpbench.models.safeguard.wild import most_wild
+from pbpbench.models.saving import State
+from pbpbench.models.scaling import Scaling
+
+UNFAMILIAR = 2.0
+"""The novelty from which a row deserves a note."""
+_UNKNOWN = 4.0  # At this novelty, the model knows no more of a target than its variance.
+# Across a gap in an input, the target wanders like a random walk. In one deviation of that input,
+# it gains this many times the variance that the input usually brings.
+_GAP_RATE = 1.5
+_WIDEST_GAP = 3.0
+_WILD_GAP = 50.0
+_FARTHEST = 1e100  # Its square is still a float.
+_MOST_ROWS, _CELLS_AT_ONCE = 20_000, 1 << 18
+_PROBES, _MOST_PROBED_INPUTS = 512, 128
+_LEAST_EFFECT = 0.1  # Of an even share of the target's variance.
+_FIRST_ROWS, _AMPLE_ROWS = 64, 32
+
+Predict = Callable[[Array], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    scaling: Scaling
+    region: Region
+    effects: Array
+    """The variance of the standardised target that comes from each input."""
+    variance: float
+    """That of the standardised target."""
+    waiting: Array
+    """Rows of a stream that are too few to be summarised yet. They are never saved."""
+    is_provisional: bool = False
+    """Whether those are all the rows so far."""
+
+    @classmethod
+    def of(cls, X: Array, groups: Groups, predict: Predict | None, variance: float) -> Self:
+        """X has a row for each specimen. `predict` gives the standardised mean of such rows."""
+        random, labels = np.random.default_rng(0), groups.of_specimen
+        scaling = Scaling.fit(X)
+        if len(X) > _MOST_ROWS:
+            sample = random.choice(len(X), _MOST_ROWS, replace=False)
+            X, labels = X[sample], labels[sample]
+        effects = np.full(X.shape[1], variance / X.shape[1])
+        if predict and X.shape[1] <= _MOST_PROBED_INPUTS:
+            effects = np.clip(_effects(X, predict, random), _LEAST_EFFECT * effects, variance)
+        return cls(scaling, Region.of(scaling.apply(X), labels), effects, variance, X[:0].copy())
+
+    @classmethod
+    def of_stream(cls, X: Array, predict: Predict | None) -> Self:
+        """From all the rows that a stream has brought."""
+        groups = Groups.find(X)
+        novelty = cls.of(groups.distinct(X), groups, predict, 1.0)
+        return (
+            replace(novelty, waiting=X.copy(), is_provisional=True)
+            if len(X) < _FIRST_ROWS
+            else novelty
+        )
+
+    def extended(self, X: Array, predict: Predict | None) -> Self:
+        """After further rows have been learnt."""
+        if self.is_provisional:
+            return self.of_stream(np.vstack([self.waiting, X]), predict)
+        if not len(X := self._unfamiliar(X[:: 1 + len(X) // _MOST_ROWS])):
+            return self
+        rows = np.vstack([self.waiting, X])
+        rows = Groups.find(rows).distinct(rows)
+        is_ample = len(rows) >= _AMPLE_ROWS
+        novelty = replace(self, region=self.region.extended(self._scaled(rows), is_ample))
+        return replace(novelty, waiting=rows[:0] if is_ample else novelty._unfamiliar(rows))
+
+    def __call__(self, X: Array) -> Array:
+        return self._in_blocks(X, self.region.novelty)
+
+    def ignorance(self, X: Array) -> Array:
+        """From 0 among the training rows to 1 where they say nothing."""
+        return _ignorance(self(X))
+
+    def added_variance(self, X: Array, variance: Array) -> Array:
+        """What the rows' novelty adds to a model's own `variance` of the standardised target.
+
+        The variance moves toward the target's own by equal factors, not by equal steps. So a row
+        at the edge of a table with hardly any noise is not given error bars a hundred times wider.
+        """
+
+        def across_gaps(scaled: Array) -> Array:
+            return np.minimum(self.region.gaps(scaled), _WIDEST_GAP) @ self.effects
+
+        novelty = self(X)
+        far = self.variance * np.maximum(novelty / _UNKNOWN, 1)
+        growth = np.expm1(_ignorance(novelty) * np.log1p(far / variance))
+        return variance * growth + _GAP_RATE * self._in_blocks(X, across_gaps)
+
+    def wild_rows(self, X: Array) -> Array:
+        """Whether each of a stream's rows is one of a few with an input far beyond all others."""
+        if self.is_provisional or np.abs(self._scaled(X)).max() < _WILD_GAP:
+            return np.zeros(len(X), bool)
+        is_far = self._in_blocks(X, lambda scaled: self.region.gaps(scaled).max(axis=1)) > _WILD_GAP
+        return is_far & (is_far.sum() <= most_wild(len(X)))
+
+    def to_state(self) -> State:
+        parts = {"scaling": asdict(self.scaling), "region": asdict(self.region)}
+        return parts | {"effects": self.effects, "variance": self.variance}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        scaling, region = Scaling(**state["scaling"]), Region(**state["region"])
+        return cls(scaling, region, state["effects"], state["variance"], region.centres[:0])
+
+    def _scaled(self, X: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.clip(self.scaling.apply(X), -_FARTHEST, _FARTHEST)
+
+    def _in_blocks(self, X: Array, measure: Callable[[Array], Array]) -> Array:
+        step = 1 + _CELLS_AT_ONCE // X.shape[1]
+        blocks = (X[start : start + step] for start in range(0, len(X), step))
+        return np.concatenate([measure(self._scaled(block)) for block in blocks])
+
+    def _unfamiliar(self, X: Array) -> Array:
+        scaled = self._scaled(X)
+        return X[(self.region.novelty(scaled) > 1) | self.region.gaps(scaled).any(axis=1)]
+
+
+def _ignorance(novelty: Array) -> Array:
+    return np.clip((novelty - 1) / (_UNKNOWN - 1), 0, 1)
+
+
+def _effects(X: Array, predict: Predict, random: np.random.Generator) -> Array:
+    """Half the mean squared change in a prediction, when one input comes from another row."""
+    inputs = X.shape[1]
+    rows, donors = X[random.integers(len(X), size=(2, min(64, _PROBES // inputs)))]
+    changed = np.where(np.eye(inputs + 1, inputs, dtype=bool)[:, None], donors, rows)
+    means = predict(changed.reshape(-1, inputs)).reshape(inputs + 1, -1)
+    return np.mean((means[:-1] - means[-1]) ** 2, axis=1) / 2

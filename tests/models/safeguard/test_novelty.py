@@ -1,0 +1,125 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+
+from pbpbench import BayesianLMRegressor, PBPClassifier, PBPRegressor, load
+from pbpbench.models.safeguard.clusters import cluster, nearest
+from pbpbench.models.safeguard.novelty import UNFAMILIAR
+from tests.models.problems import coverage, smooth
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_centre_is_the_mean_of_three_groups_or_more(seed):
+    random = np.random.default_rng(seed)
+    groups = np.r_[:3, random.integers(random.integers(3, 200), size=random.integers(1, 300))]
+    X = random.standard_cauchy((200, 3))[groups] + random.normal(0, seed % 2, (len(groups), 3))
+    centres, labels = cluster(X, groups, count=len(X) // 2)
+    for at, centre in enumerate(centres):
+        own = labels == at
+        assert len(set(groups[own])) >= 3
+        assert_allclose(centre, np.average(X[own], 0, 1 / np.bincount(groups)[groups[own]]))
+
+
+def test_the_nearest_centre_is_found_in_its_own_radii():
+    random = np.random.default_rng(0)
+    X, centres, radii = (
+        random.normal(size=(3000, 4)),
+        random.normal(size=(50, 4)),
+        random.random(50),
+    )
+    expected = cdist(X, centres) / radii
+    assert_allclose(nearest(X, centres, radii), [expected.argmin(axis=1), expected.min(axis=1)])
+
+
+@pytest.mark.parametrize(("rows", "inputs"), [(60, 4), (40, 60), (300, 40), (5000, 8)])
+def test_novelty_is_about_one_at_the_edge_and_grows_beyond(rows, inputs):
+    model = PBPRegressor(max_epochs=2, random_state=0).fit(*smooth(rows, inputs))
+    new, _ = smooth(1000, inputs, seed=1)
+    assert 0.8 < np.percentile(model.novelty(new), 97) < 1.4
+    far = model.novelty(np.outer([3, 10, 30, 1e200], np.ones(inputs)))
+    assert far[0] > 1
+    assert np.all(np.diff(far) > 0)
+
+
+def test_a_new_combination_of_known_values_is_covered(regressor, case):
+    training, (X, y) = case("new-combination")
+    model = regressor().fit(*training)
+    assert model.novelty(X).min() > UNFAMILIAR
+    assert coverage(model, X, y) >= 0.8
+
+
+def test_a_gap_in_one_of_many_inputs_is_covered(regressor):
+    X = np.random.default_rng(0).uniform(-1, 1, (600, 8))
+    y = X[:, 0] + 0.5 * np.exp(-20 * X[:, 0] ** 2) + np.random.default_rng(1).normal(0, 0.02, 600)
+    in_gap = abs(X[:, 0]) < 0.4
+    assert coverage(regressor().fit(X[~in_gap], y[~in_gap]), X[in_gap], y[in_gap]) > 0.85
+
+
+def test_only_the_epistemic_part_grows_and_drawn_functions_follow_it():
+    X, y = smooth(4000)
+    bare, model = (PBPRegressor(safeguard=on, random_state=0).fit(X, y) for on in (False, True))
+    rows = np.outer([0, 8], np.ones(4))
+    before, after = bare.predict_distribution(rows), model.predict_distribution(rows)
+    assert_array_equal(
+        [after.mean(), after.aleatoric_std()], [before.mean(), before.aleatoric_std()]
+    )
+    assert after.epistemic_std()[0] == before.epistemic_std()[0]
+    assert after.epistemic_std()[1] > y.std()
+    assert_allclose(model.sample_y(rows, 1000, 0).std(axis=1), after.epistemic_std(), rtol=0.1)
+    with pytest.raises(ValueError, match="safeguard=False"):
+        bare.novelty(rows)
+
+
+@pytest.mark.parametrize("head", ["paper", "moderated"])
+def test_far_away_a_classifier_gives_the_classes_shares(head):
+    X, _ = smooth(400)
+    labels = X[:, 0] > 0.5
+    model, far = PBPClassifier(head=head, random_state=0).fit(X, labels), [[100, 0, 0, 0]]
+    assert model.predict_proba([[2, 0, 0, 0]])[0, 1] > 0.9
+    assert model.predict_proba(far)[0, 1] == pytest.approx(labels.mean(), abs=0.01)
+    assert model.sample_proba(far, 2000, 0)[0, 1].mean() == pytest.approx(labels.mean(), abs=0.03)
+
+
+@pytest.mark.parametrize("pieces", [1, 10, 300])
+@pytest.mark.parametrize("move", [lambda X: X + 10, lambda X: 4 * X], ids=["shifted", "wider"])
+@pytest.mark.parametrize("make", [PBPRegressor, PBPClassifier])
+def test_rows_that_have_been_learnt_become_familiar(make, move, pieces):
+    (X, y), new = smooth(600), move(smooth(300, seed=1)[0])
+    y = 1.0 * (y > 0)
+    model = make(max_epochs=2, random_state=0).fit(X[:300], y[:300])
+    assert np.median(model.novelty(new)) > 2
+    for rows in np.split(np.arange(300, 600), pieces):
+        model.partial_fit(move(X[rows]), y[rows])
+    assert np.percentile(model.novelty(new), 80) < 1.2
+    assert model.novelty([[-40, 40, 0, 0]]) > 3
+
+
+def test_the_summary_of_a_drifting_stream_stays_small():
+    X, y = smooth(40_000)
+    X[:, 0] += np.arange(len(X)) / 20
+    model = PBPRegressor((2,), random_state=0)
+    for rows in np.split(np.arange(len(X)), 100):
+        model.partial_fit(X[rows], y[rows])
+    assert len(pickle.dumps(model)) < 150_000
+    assert np.percentile(model.novelty(X), 90) < 1.2
+
+
+@pytest.mark.parametrize("make", [PBPRegressor, BayesianLMRegressor])
+def test_a_saved_summary_holds_no_value_of_any_row(make, tmp_path):
+    X, y = smooth(60)
+    X[:2] += [[6], [-6]]  # Rows that lie alone.
+    model = make(random_state=0).fit(X[1:], y[1:])
+    if make is PBPRegressor:
+        model.partial_fit(X[:1], y[:1])
+    model.save(tmp_path / "model.npz")
+    stored = np.concatenate(
+        [a.ravel() for k, a in np.load(tmp_path / "model.npz").items() if k != "header"]
+    )
+    for values in X, (X - X[1:].mean(axis=0)) / X[1:].std(axis=0):
+        assert abs(stored[:, None] - values.ravel()).min() > 1e-9
+    assert_array_equal(load(tmp_path / "model.npz").novelty(X), model.novelty(X))

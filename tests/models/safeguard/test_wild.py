@@ -1,0 +1,120 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import ConvergenceWarning
+
+from pbpbench import BayesianLMRegressor, PBPClassifier, PBPRegressor
+from pbpbench.models.safeguard.groups import Groups
+from pbpbench.models.safeguard.screening import screen
+from tests.models.problems import coverage, rmse, smooth
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def left_out(X, y):
+    return np.flatnonzero(~screen(X, y, Groups.find(X), "auto").kept).tolist()
+
+
+def test_a_lost_decimal_point_is_named_and_does_no_harm(regressor, case):
+    training, new = case("wild-target")
+    with pytest.warns(ConvergenceWarning, match="left out row 7,"):
+        model = regressor().fit(*training)
+    assert (model.wild_rows_.tolist(), model.target_scale_) == ([7], "linear")
+    assert rmse(model, *new) < 0.55
+
+
+def test_a_wild_input_does_no_harm(regressor):
+    (X, y), new = smooth(200), smooth(500, seed=1)
+    clean = rmse(regressor().fit(X, y), *new)
+    X[5, 1] = 1000
+    with pytest.warns(ConvergenceWarning, match="left out row 5,"):
+        assert rmse(regressor().fit(X, y), *new) < 1.2 * clean
+    with pytest.warns(ConvergenceWarning, match="left out row 5,"):
+        assert PBPClassifier(random_state=0).fit(X, y > 0).score(new[0], new[1] > 0) > 0.85
+
+
+@pytest.mark.parametrize("rows", [50, 200, 20_000])
+@pytest.mark.parametrize("wrong", [2000, 200, -999])
+def test_wild_targets_are_found_at_any_size(rows, wrong):
+    X, y = smooth(rows)
+    y = np.where(np.arange(rows) == 11, wrong, y + 20)
+    assert left_out(X, y) == [11]
+    assert left_out(np.tile(X, (2, 1)), np.tile(y, 2)) == [11, rows + 11]
+
+
+def test_a_target_can_be_wild_within_the_range_of_the_others(case):
+    (X, y), _ = case("positive-life")
+    row = y.argmin()
+    y[row] *= 1000
+    assert left_out(X, y) == [row]
+
+
+def test_only_the_wild_one_of_some_replicates_is_left_out(case):
+    (X, y), _ = case("replicates")
+    y[9] *= 100
+    assert left_out(X, y) == [9]
+
+
+@pytest.mark.parametrize("rows", [20, 200])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda random, size: random.normal(size=size),
+        lambda random, size: random.standard_t(2, size),
+        lambda random, size: random.lognormal(0, 2, size),
+        lambda random, size: random.poisson(0.2, size) * 1.0,
+    ],
+)
+def test_tails_are_seldom_taken_for_mistakes(draw, rows):
+    tables = (draw(np.random.default_rng(seed), (rows, 3)) for seed in range(100))
+    assert sum(bool(left_out(table[:, :2], table[:, 2])) for table in tables) <= 5
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda random: random.lognormal(0, 1.5, 1000),
+        lambda random: random.uniform(1, 2, 1000) * np.where(random.random(1000) < 0.03, 100, 1),
+    ],
+    ids=["log-normal", "rare and large"],
+)
+def test_a_real_heavy_tail_counts_in_the_mean(regressor, draw):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(1000, 2)), draw(random)
+    model = regressor().fit(X, y)
+    assert not len(model.wild_rows_)
+    assert model.predict(random.normal(size=(500, 2))).mean() == pytest.approx(y.mean(), rel=0.3)
+
+
+@pytest.mark.filterwarnings("ignore:The network")
+def test_ten_rows_of_noise_are_covered():
+    covered = []
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        X, y = random.normal(size=(510, 1 + seed)), random.normal(size=510)
+        covered.append(
+            coverage(BayesianLMRegressor(random_state=0).fit(X[:10], y[:10]), X[10:], y[10:])
+        )
+    assert np.mean(covered) >= 0.87
+
+
+DAYS = pd.date_range("2024-01-01", periods=20)
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        DAYS.to_frame(name="day"),
+        pd.DataFrame({"day": DAYS.tz_localize("UTC"), "x": 1.0}),
+        pd.DataFrame({"wait": DAYS - DAYS[0]}),
+        DAYS.to_numpy("M8[us]")[:, None],
+        [[day, 1.0] for day in DAYS.to_numpy()],
+        np.full((20, 1), np.datetime64("NaT", "s")),
+    ],
+)
+def test_dates_are_refused_by_name(X):
+    model, y = PBPRegressor(max_epochs=1), np.arange(20.0)
+    with pytest.raises(ValueError, match="holds dates or durations"):
+        model.fit(X, y)
+    with pytest.raises(ValueError, match="holds dates or durations"):
+        model.fit(np.outer(y, np.ones(np.shape(X)[1])), y).predict(X)
