@@ -4,8 +4,6 @@ scikit-learn's has no least size for a cluster, and takes longer to start than P
 """
 
 import numpy as np
-from scipy.sparse import csr_array
-from sklearn.utils import gen_batches
 
 from pbpbench.models import Array
 
@@ -43,7 +41,8 @@ def nearest(
     terms = np.vstack([-2 * centres.T, ones, np.square(centres).sum(axis=1)]) / np.square(radii)
     rows = np.column_stack([X, np.einsum("ri,ri->r", X, X), np.ones(len(X))])
     indices, squares = np.empty(len(X), np.intp), np.empty(len(X))
-    for block in gen_batches(len(X), 1 + _DISTANCES_AT_ONCE // len(centres)):
+    step = 1 + _DISTANCES_AT_ONCE // len(centres)
+    for block in (slice(start, start + step) for start in range(0, len(X), step)):
         by_centre = rows[block] @ terms
         each = np.arange(len(by_centre))
         if barred is not None:
@@ -56,5 +55,6 @@ def nearest(
 def _means(X: Array, weights: Array, labels: Array) -> tuple[Array, Array]:
     """Of the clusters that have rows, which get new numbers."""
     labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
-    members = csr_array((weights, labels, np.arange(len(X) + 1))).T
-    return members @ X / np.bincount(labels, weights)[:, None], labels
+    order, sizes = np.argsort(labels), np.bincount(labels)
+    sums = np.add.reduceat((weights[:, None] * X)[order], np.cumsum(sizes) - sizes)
+    return sums / np.bincount(labels, weights)[:, None], labels

@@ -9,8 +9,10 @@ from pbpbench.models import Array
 from pbpbench.models.safeguard.clusters import FEWEST_BEHIND_A_POINT, cluster, nearest
 
 _GROUPS_A_CENTRE, _MOST_CENTRES, _MOST_CENTRES_LATER = 6, 128, 1024
-_EDGE_PERCENTILE, _ROWS_WITH_AN_EDGE, _ROWS_FOR_THE_EDGE = 97, 100, 1024
+_EDGE_PERCENTILE, _ROWS_WITH_AN_EDGE = 97, 100
+_SAMPLED_ROWS = 1024
 _LEAST_RADIUS = 0.4  # In standard deviations. Few functions change much over less.
+_APART = 1.5  # In radii.
 _THINNEST = 1e-3  # Added to the variance in each direction before it is whitened.
 _GROUPS_TO_WHITEN, _MOST_WHITENED = 5, 256  # For each input; and inputs.
 _NARROWEST_CELL, _GROUPS_IN_A_DEVIATION = 0.05, 24
@@ -44,10 +46,12 @@ class Region:
             whitening = directions / np.sqrt(np.maximum(variances, 0) + _THINNEST)
         width = max(_NARROWEST_CELL, _GROUPS_IN_A_DEVIATION / count)
         empty = cls(X[:0], np.empty((0, 0)), whitening, _tails(X, width), width, np.empty(0))
-        centres, distances = empty._clusters(X, groups)
+        sample = np.random.default_rng(0).permutation(len(X))[:_SAMPLED_ROWS]
+        centres, distances = empty._clusters(X[sample], groups[sample])
         # The rows that the whitening was fitted to lie closer together in it than new ones will.
         distances[1:] *= count / max(1, count - inputs)
         radii = np.maximum(np.percentile(distances, _EDGE_PERCENTILE, axis=1), _LEAST_RADIUS)
+        centres = np.vstack([centres, _islands(X, groups, centres, radii[0])])
         radii = np.tile(radii[:, None], len(centres))
         return replace(empty, centres=centres, radii=radii, cells=empty._filled_cells(X, groups))
 
@@ -101,12 +105,11 @@ class Region:
     def _clusters(self, X: Array, groups: Array) -> tuple[Array, Array]:
         """Their centres, and (views, rows) distances from them, as if each row were a new one."""
         count = np.clip(len(np.unique(groups)) // _GROUPS_A_CENTRE, 1, _MOST_CENTRES)
-        centres, labels = cluster(X, groups, count)
-        sizes = np.bincount(labels, 1 / np.bincount(groups)[groups])
-        some = slice(None, None, 1 + len(X) // _ROWS_FOR_THE_EDGE)
-        own, distances = labels[some], []
+        centres, own = cluster(X, groups, count)
+        sizes = np.bincount(own, 1 / np.bincount(groups)[groups])
+        distances = []
         without_own_pull = np.maximum(sizes, 2)[own] / np.maximum(sizes - 1, 1)[own]
-        for rows, points in zip(self._views(X[some]), self._views(centres), strict=True):
+        for rows, points in zip(self._views(X), self._views(centres), strict=True):
             to_own = without_own_pull * np.linalg.norm(rows - points[own], axis=1)
             distances.append(np.minimum(to_own, nearest(rows, points, barred=own)[1]))
         return centres, np.array(distances)
@@ -130,6 +133,17 @@ class Region:
             near, index = np.unique((cells + beside).ravel(), return_inverse=True)
             counts = np.bincount(index, np.tile(counts, len(beside)))
         return near[counts >= FEWEST_BEHIND_A_POINT]
+
+
+def _islands(X: Array, groups: Array, centres: Array, radius: float) -> Array:
+    """Further centres, for small clusters that lie apart, like the rows of a rare category."""
+    is_apart = nearest(X, centres, radius)[1] > _APART
+    X, groups = X[is_apart], groups[is_apart]
+    if not (count := min(len(np.unique(groups)) // FEWEST_BEHIND_A_POINT, _MOST_CENTRES)):
+        return centres[:0]
+    islands, own = cluster(X, groups, count)
+    # The mean of scattered rows is near none of them.
+    return islands[np.unique(own[np.linalg.norm(X - islands[own], axis=1) < radius])]
 
 
 def _tails(X: Array, width: float) -> Array:

@@ -8,11 +8,13 @@ from pbpbench.models import Array
 from pbpbench.models.safeguard.groups import FEWEST_GROUPS, Groups
 from pbpbench.models.safeguard.pilot import Pilot
 from pbpbench.models.safeguard.target import LogEvidence, weigh_log
-from pbpbench.models.safeguard.wild import most_wild, wild_inputs, wild_targets
+from pbpbench.models.safeguard.wild import wild_cells, wild_targets
 
 FEWEST_TO_JUDGE = 10
 """On fewer specimens, no row is wild, and no scale or bound is inferred."""
-_PILOT_SPECIMENS = 4096
+# The pilot sees a sample of a larger table. There, one target does harm only if it stands out
+# from all the others.
+_MOST_ASKED, _SAMPLED = 3000, 1000
 
 
 class Screening(NamedTuple):
@@ -38,7 +40,7 @@ def screen_inputs(X: Array, groups: Groups) -> Screening:
     whole = Screening(np.ones(len(X), bool), groups)
     if len(groups.of_specimen) < FEWEST_TO_JUDGE:
         return whole
-    return whole.without(wild_inputs(groups.distinct(X))[groups.specimen_of_row])
+    return whole.without(wild_cells(groups.distinct(X))[groups.specimen_of_row])
 
 
 def screen(X: Array, y: Array, groups: Groups, target_scale: str) -> Screening:
@@ -54,9 +56,13 @@ def screen(X: Array, y: Array, groups: Groups, target_scale: str) -> Screening:
 
 def _ask_pilot(X: Array, y: Array, screening: Screening, target_scale: str) -> tuple[bool, Array]:
     """Whether to take the log, and which of the rows kept so far have a wild target."""
-    y, wild = screening.rows_of(y).astype(float), np.zeros(screening.kept.sum(), bool)
-    asked = _sample(y, screening.groups)
-    groups, y = screening.groups.of_rows(asked), y[asked]
+    y, groups = screening.rows_of(y).astype(float), screening.groups
+    asked, wild, specimens = np.arange(len(y)), np.zeros(len(y), bool), len(groups.of_specimen)
+    if specimens > _MOST_ASKED:
+        wild = wild_cells(groups.means(y)[:, None])[groups.specimen_of_row]
+        is_sampled = np.random.default_rng(0).random(specimens) < _SAMPLED / specimens
+        asked = np.flatnonzero(is_sampled[groups.specimen_of_row] & ~wild)
+        groups, y = groups.of_rows(asked), y[asked]
     if groups.count < FEWEST_GROUPS:
         return target_scale == "log", wild
     pilot = Pilot(groups.distinct(X[np.flatnonzero(screening.kept)[asked]]), groups)
@@ -66,15 +72,3 @@ def _ask_pilot(X: Array, y: Array, screening: Screening, target_scale: str) -> t
         pilot, np.log(y) if log.is_likelier else y / (abs(y).max() or 1), groups
     )
     return log.is_better, wild
-
-
-def _sample(y: Array, groups: Groups) -> Array:
-    """The rows that the pilot sees. Of a large table, they include the most extreme targets."""
-    specimens = len(groups.of_specimen)
-    if specimens <= _PILOT_SPECIMENS:
-        return np.arange(len(y))
-    ends = most_wild(_PILOT_SPECIMENS) + 1
-    order = np.argpartition(y, (ends, -ends))
-    chosen = np.random.default_rng(0).random(specimens) < _PILOT_SPECIMENS / specimens
-    chosen[groups.specimen_of_row[np.r_[order[:ends], order[-ends:]]]] = True
-    return np.flatnonzero(chosen[groups.specimen_of_row])

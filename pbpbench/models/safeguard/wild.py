@@ -23,8 +23,8 @@ def most_wild(rows: int) -> int:
     return 1 + int(np.cbrt(rows) / 4)
 
 
-def wild_inputs(X: Array) -> Array:
-    """Whether each row has an input that lies wildly far from the rest of its column."""
+def wild_cells(X: Array) -> Array:
+    """Whether each row has a value that lies wildly far from the rest of its column."""
     medians = np.median(X[:: 1 + len(X) // _ROWS_FOR_A_MEDIAN], axis=0)
     excess = np.zeros(len(X))
     for columns in gen_batches(X.shape[1], 1 + _CELLS_AT_ONCE // len(X)):

@@ -46,6 +46,16 @@ def test_novelty_is_about_one_at_the_edge_and_grows_beyond(rows, inputs):
     assert np.all(np.diff(far) > 0)
 
 
+def test_the_rows_of_a_rare_category_are_familiar():
+    X, y = smooth(6000)
+    X = np.c_[X, np.arange(6000) % 600 == 0, np.arange(6000) % 500 == 1]
+    model = PBPRegressor(max_epochs=1, random_state=0).fit(X, y)
+    known, both = np.split(
+        model.novelty([[0, 0, 0, 0, 1, 0], [0, 0, 0, 0, 0, 1], [0, 0, 0, 0, 1, 1]]), [2]
+    )
+    assert known.max() < 1 < UNFAMILIAR < both
+
+
 def test_a_new_combination_of_known_values_is_covered(regressor, case):
     training, (X, y) = case("new-combination")
     model = regressor().fit(*training)
