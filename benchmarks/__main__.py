@@ -20,7 +20,6 @@ PARTS = ("kernels", "workers", "fits", "scaling", "startup", "lm", "safeguard")
 SLOW_PARTS = (
     "float32",
     "committee",
-    "committee-peers",
     "committee-scaling",
     "small-tables",
     "gap-figure",

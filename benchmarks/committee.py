@@ -44,10 +44,10 @@ def study(problem: Problem) -> Iterator[dict[str, Any]]:
     y, y_test = target.apply(problem.y), target.apply(problem.y_test)
     recipe = choose_recipe(len(y), X.shape[1], effort=1)
     specimens = Specimens(X, y, None, Groups.singletons(len(y)), y)
-    ensemble, all_held_out = train_ensemble(recipe, specimens, np.random.RandomState(0))
-    averages, centres = ensemble.predict(X_test), ensemble.centres(X_test)
+    ensemble, all_held_out = train_ensemble(recipe, specimens, 3, np.random.RandomState(0))
+    averages, centres = ensemble.predict(X_test)
     for part, (absent, fixed) in ABLATIONS.items():
-        kept = np.array([kind not in absent for kind in ensemble.members])
+        kept = np.array([kind not in absent for kind in ensemble.seats])
         held_out = all_held_out._replace(averages=_of_kinds(all_held_out.averages, kept))
         with patch.dict(_PRIORS, {term: (value, 0.01) for term, value in fixed.items()}):
             calibration = Calibration.fit(held_out, ensemble.is_network[kept])
@@ -55,6 +55,7 @@ def study(problem: Problem) -> Iterator[dict[str, Any]]:
         if (
             part != KERNELS
             and "forest" not in absent
+            and centres is not None
             and (blend := Blend.fit(held_out, calibration))
         ):
             distribution = blend.distribution(distribution, centres)

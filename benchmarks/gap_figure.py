@@ -5,23 +5,21 @@ from pathlib import Path
 import matplotlib as mpl
 import numpy as np
 
-from benchmarks.timing import print_table
-from pbpbench import BayesianLMRegressor, CommitteeRegressor, PBPClassifier, PBPRegressor
+from pbpbench import BayesianLMRegressor, CommitteeRegressor, PBPRegressor
 from pbpbench.models import Array
 from pbpbench.report import style
 
 FIGURE = Path(__file__).parents[1] / "docs" / "figures" / "gap.png"
 REGRESSORS = (PBPRegressor, BayesianLMRegressor, CommitteeRegressor)
 ROWS, NOISE, GAP, END = 200, 0.1, 1.0, 2.5
-DRAWS = 5  # The figure shows the first.
 
 
 def curve(x: Array) -> Array:
     return np.sin(2 * x) + np.cos(x) / 2
 
 
-def two_clusters(seed: int) -> tuple[Array, Array]:
-    random = np.random.default_rng(seed)
+def two_clusters() -> tuple[Array, Array]:
+    random = np.random.default_rng(0)
     x = random.uniform(GAP, END, ROWS) * random.choice([-1, 1], ROWS)
     return x[:, None], curve(x) + random.normal(0, NOISE, ROWS)
 
@@ -48,25 +46,5 @@ def draw(models: list, X: Array, y: Array) -> None:
 
 
 def main() -> None:
-    fits = [
-        [make(random_state=s).fit(*two_clusters(s)) for make in REGRESSORS] for s in range(DRAWS)
-    ]
-    draw(fits[0], *two_clusters(0))
-
-    x = np.linspace(-GAP, GAP, 1000)
-    y = curve(x) + np.random.default_rng(DRAWS).normal(0, NOISE, len(x))
-    rows = []
-    for models in zip(*fits, strict=True):
-        in_gap = [model.predict_distribution(x[:, None]) for model in models]
-        covered = np.mean([abs(each.cdf(y) - 0.5) < 0.95 / 2 for each in in_gap])
-        on_rows = np.mean([model.predict(two_clusters(0)[0], True)[1] for model in models])
-        widening = np.mean([each.std() for each in in_gap]) / on_rows
-        rows.append([type(models[0]).__name__, f"{covered:.0%}", f"{widening:.1f}"])
-    header = ["Model", "Coverage in the gap", "Std in the gap / on the rows"]
-    print_table(f"Means over {DRAWS} draws", header, rows)
-
-    X, _ = two_clusters(0)
-    for head in "paper", "moderated":
-        classifier = PBPClassifier(head=head, random_state=0).fit(X, X[:, 0] > 0)
-        certainty = classifier.predict_proba([[100.0]]).max()
-        print(f"PBPClassifier(head={head!r}) on the two clusters, at x = 100: p = {certainty:.4f}")
+    X, y = two_clusters()
+    draw([make(random_state=0).fit(X, y) for make in REGRESSORS], X, y)

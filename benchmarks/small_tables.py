@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import norm
+from scipy.stats import gmean, norm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
@@ -18,14 +18,13 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from benchmarks.small_problems import REPLICATES, Problem, made_up, problems
-from benchmarks.timing import best_seconds, print_table
+from benchmarks.small_problems import REPLICATES, Problem, problems
+from benchmarks.timing import print_table
 from pbpbench import BayesianLMRegressor, CommitteeRegressor, PBPRegressor
 from pbpbench.models import Array
 
 SEED = 0  # The models were developed on seed 100.
 LEVEL = 0.95
-FEWEST_JUDGED_ROWS = 20
 
 Prediction = tuple[Array, Array, Array]
 """The test rows' means, and the lower and upper ends of their intervals."""
@@ -84,38 +83,21 @@ def measure(tables: Iterable[Problem], methods: Iterable[str] = tuple(METHODS)) 
 
 
 def print_results(results: pd.DataFrame) -> None:
-    scores, judged = ["ratio", "coverage"], results[results["rows"] >= FEWEST_JUDGED_ROWS]
-    summary = []
-    for method, own in judged.groupby("method", sort=False):
-        cells = own.groupby(["family", "rows"])[scores].mean()
-        coverages = f"{own['coverage'].mean():.1%}", f"{cells['coverage'].min():.1%}"
-        ratios = f"{own['ratio'].mean():.2f}", f"{cells['ratio'].max():.2f}"
-        summary.append([method, *coverages, *ratios, f"{own['seconds'].median():.2f}"])
-    print_table(
-        f"From {FEWEST_JUDGED_ROWS} rows up. The worst is the mean of one family at one size.",
-        ["Method", "Coverage", "Worst", "RMSE / ridge's", "Worst", "Median seconds"],
-        summary,
-    )
+    def cells(rows: pd.DataFrame) -> list[str]:
+        by_method = (rows[rows["method"] == method] for method in results["method"].unique())
+        return [f"{own['coverage'].mean():.1%}, {gmean(own['ratio']):.2f}" for own in by_method]
 
-    cells = results.groupby(["family", "rows", "method"], sort=False)[scores].mean()
-    texts = cells["ratio"].map("{:.2f}".format) + cells["coverage"].map(" / {:.0%}".format)
-    table = texts.unstack("method")[results["method"].unique()].sort_index().reset_index()
-    print_table(
-        "RMSE over ridge's / coverage, by family and size.",
-        ["Family", "Rows", *table.columns[2:]],
-        list(table.itertuples(index=False)),
-    )
-
-
-def print_lm_seconds() -> None:
-    X, y = made_up("smooth", 100, 10, np.random.default_rng(SEED))
-    fit = partial(BayesianLMRegressor(random_state=SEED).fit, X, y)
-    seconds = best_seconds({"fit": fit}, rounds=2)["fit"]
-    print(f"\nA default LM fit on 100 rows x 10 inputs: {seconds:.2f} s")
+    table = [[family, *cells(own)] for family, own in results.groupby("family", sort=False)]
+    table += [
+        ["all", *cells(results)],
+        ["those of 10 rows", *cells(results[results["rows"] == 10])],
+    ]
+    seconds = results.groupby("method", sort=False)["seconds"].median()
+    table.append(["median seconds", *seconds.map("{:.2f}".format)])
+    print_table("Coverage, and RMSE over ridge's", ["Family", *seconds.index], table)
 
 
 def main() -> None:
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         print_results(measure(tqdm(list(problems(SEED)), unit="table")))
-        print_lm_seconds()

@@ -20,7 +20,7 @@ _AT_ONCE = 1 << 17
 # A mean keeps this share of the mean absolute deviation from a bound. So a bound has at most about
 # 85% of the mass, and an interval never shrinks to it.
 _CLEARANCE = 0.1
-_NEWTON_STEPS = 6
+_NEWTON_STEPS, _TOLERANCE = 10, 1e-10
 
 
 class Link:
@@ -81,14 +81,18 @@ class Bounded(Distribution):
     high: float
 
     @classmethod
-    def keeping_mean(cls, learnt: Scalable, link: Link, low: float, high: float) -> Self:
-        """With the shift that undoes what clipping would do to the mean of z."""
+    def keeping_mean(
+        cls, learnt: Scalable, link: Link, low: float, high: float, lift: Array | float = 0.0
+    ) -> Self:
+        """With the shift at which the mean of z, clipped, is its own mean and `lift`."""
         mean, std = learnt.mean(), learnt.std()
         below, above = (link.forward(np.full(len(mean), end)) for end in (low, high))
         clearance = np.minimum(2 * _CLEARANCE * learnt.shortfall(mean), (above - below) / 4)
-        shift = wanted = np.clip(0.0, below + clearance - mean, above - clearance - mean)
+        shift = wanted = np.clip(lift, below + clearance - mean, above - clearance - mean)
         for _ in range(_NEWTON_STEPS):
             change, inside = _clipping(learnt, mean, below - shift, above - shift)
+            if np.all(abs(shift + change - wanted) <= _TOLERANCE * std):
+                break
             shift = shift - np.clip(
                 (shift + change - wanted) / np.maximum(inside, 1e-12), -std, std
             )

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
-from scipy.special import beta, ndtr, stdtr
+from scipy.special import beta, ndtr, ndtri, stdtr, stdtrit
 
 from pbpbench.models import Array
 from pbpbench.models.checks import new_generator
@@ -70,7 +70,9 @@ class Distribution(ABC):
         level = np.asarray(confidence, dtype=float)
         if not np.all((level >= 0) & (level <= 1)):
             raise ValueError(f"confidence must lie between 0 and 1; got {confidence!r}.")
-        return self.ppf((1 - level) / 2), self.ppf((1 + level) / 2)
+        level = np.broadcast_to(level, np.broadcast_shapes(level.shape, (1,) * len(self.shape)))
+        low, high = self.ppf(np.stack([1 - level, 1 + level]) / 2)
+        return low, high
 
     def rvs(self, size: int | Sequence[int] | None = None, random_state: Any = None) -> Array:
         """Independent draws. As in SciPy, `size` is the result's whole shape: (draws, rows)."""
@@ -123,9 +125,6 @@ class LocationScale(Scalable):
     def logpdf(self, y: ArrayLike) -> Array:
         return self._call("logpdf", y)
 
-    def ppf(self, q: ArrayLike) -> Array:
-        return self._call("ppf", q)
-
     def rescaled(self, centre: float | Array, scale: float | Array) -> Self:
         return replace(
             self,
@@ -145,6 +144,9 @@ class Normal(LocationScale):
 
     def cdf(self, y: ArrayLike) -> Array:
         return ndtr(np.subtract(y, self.location) / self.std())
+
+    def ppf(self, q: ArrayLike) -> Array:
+        return self.location + self.std() * ndtri(np.asarray(q, dtype=float))
 
     def shortfall(self, limit: Array) -> Array:
         z = np.clip((limit - self.location) / self.std(), -40, 40)
@@ -168,6 +170,11 @@ class StudentT(LocationScale):
 
     def cdf(self, y: ArrayLike) -> Array:
         return stdtr(self.degrees_of_freedom, np.subtract(y, self.location) / self.scale())
+
+    def ppf(self, q: ArrayLike) -> Array:
+        levels = np.asarray(q, dtype=float)
+        z = np.where(levels == 0, -np.inf, stdtrit(self.degrees_of_freedom, levels))
+        return self.location + self.scale() * np.where(levels == 1, np.inf, z)
 
     def shortfall(self, limit: Array) -> Array:
         df, z = (

@@ -32,7 +32,7 @@ def most_likely(X: Array, y: Array, evaluations: int = 15_000) -> Array:
 def correlation(A: Array, B: Array) -> Array:
     """Between the rows of two tables that have been divided by the length scales."""
     distance = _distances(A, B)
-    return (1 + distance + distance**2 / 3) * np.exp(-distance)
+    return (1 + distance * (1 + distance / 3)) * np.exp(-distance)
 
 
 def negative_log_evidence(theta: Array, X: Array, y: Array) -> tuple[float, Array]:

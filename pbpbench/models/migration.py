@@ -39,7 +39,39 @@ def _without_safeguard(state: Any) -> Any:
         state |= {"target": {}, "novelty": None, "wild_rows": np.empty(0, int)}
         if "classes" in state:
             state["counts"] = np.ones(len(state["classes"]))
+        if "members" in state:
+            seats = {name: _seat(own) for name, own in state.pop("members").items()}
+            state["ensemble"] = {"seats": seats, "warp": None, "dropped": state.pop("dropped")}
     return state
+
+
+def _seat(by_fold: list[dict[str, Any]]) -> tuple[Any, ...]:
+    """A committee had a member for each kind and fold, and now has one for each kind."""
+    return (
+        {"SeparateFolds": {"members": list(map(_member, by_fold))}},
+        np.full(len(by_fold), True),
+        False,
+    )
+
+
+def _member(state: dict[str, Any]) -> dict[str, Any]:
+    def forest(own: dict[str, Any]) -> tuple[Any, ...]:
+        return tuple(own[name] for name in ("roots", "inputs", "values", "jumps"))
+
+    match state:
+        case {"pbp": posterior}:
+            return {"PBPMember": {"posteriors": [posterior]}}
+        case {"ramps": {"ramps": ramps, "posterior": posterior}}:
+            edges = ramps["inputs"], ramps["starts"], ramps["ends"]
+            return {"RampMember": {"posteriors": [posterior], "ramps": edges}}
+        case {"gp": own}:
+            own = own | {"coefficients": own["coefficients"][:, None]}
+            return {"GPMember": {name: [value] for name, value in own.items()}}
+        case {"forest": own}:
+            return {"ForestMember": own | {"forest": forest(own["forest"]), "folds": 1}}
+        case {"boosting": own}:
+            return {"BoostingMember": {"forest": forest(own), "fold_of_tree": 0 * own["roots"]}}
+    return {"WholeLM": state["lm"]}
 
 
 def _by_column(schema: dict[str, Any]) -> dict[str, Any]:

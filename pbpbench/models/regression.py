@@ -5,7 +5,7 @@ A subclass works on standardised arrays and one target, and never sees the user'
 
 from abc import abstractmethod
 from dataclasses import asdict, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,8 @@ from pbpbench.models.saving import State
 from pbpbench.models.scaling import Scaling
 from pbpbench.models.validation import check_rows, check_sample_weight
 
+Family = TypeVar("Family", bound=LocationScale)
+
 
 class Regressor(RegressorMixin, Estimator):
     """A regressor with error bars. Several targets get a model each, in `estimators_`."""
@@ -43,10 +45,6 @@ class Regressor(RegressorMixin, Estimator):
     @abstractmethod
     def _scaled_distribution(self, X: Array) -> LocationScale:
         """The predictive distribution of the standardised target, were the rows familiar."""
-
-    def _shaped(self, distribution: Any, X: Array) -> Scalable:
-        """For a subclass to override, that knows more of the shape. The mean stays."""
-        return distribution
 
     def _scaled_mean(self, X: Array) -> Array:
         """For a subclass to override, where the mean alone costs less."""
@@ -174,9 +172,10 @@ class Regressor(RegressorMixin, Estimator):
             self._scaled_inputs(X), scaling.apply(means), weights, groups, scaling.apply(measured)
         )
         concerns, variance = self._fit_scaled(specimens), float(specimens.measured.var())
-        self._novelty = (
-            Novelty.of(X, groups, self._learnt_mean, variance) if self.safeguard else None
-        )
+        self._novelty = None
+        if self.safeguard:
+            least = getattr(self, "min_rows_averaged", 0)
+            self._novelty = Novelty.of(X, groups, self._learnt_mean, variance, least)
         if not variance:
             return [
                 f"The target is {screening.rows_of(y)[0]:g} in every training row. The model "
@@ -201,13 +200,16 @@ class Regressor(RegressorMixin, Estimator):
 
     def _distribution(self, X: Array) -> Distribution:
         with np.errstate(over="ignore", invalid="ignore"):
-            inputs = self._scaled_inputs(X)
-            scaled = self._shaped(self._widened(self._scaled_distribution(inputs), X), inputs)
+            scaled = self._guarded_distribution(X)
             check_no_overflow(scaled.mean() + scaled.std())
         learnt = scaled.rescaled(self._target_scaling.centre, self._target_scaling.scale)
         return self._target.distribution(learnt)
 
-    def _widened(self, scaled: LocationScale, X: Array) -> LocationScale:
+    def _guarded_distribution(self, X: Array) -> Scalable:
+        """That of the standardised target, for rows in the user's units."""
+        return self._widened(self._scaled_distribution(self._scaled_inputs(X)), X)
+
+    def _widened(self, scaled: Family, X: Array) -> Family:
         if self._novelty is None:
             return scaled
         added = self._novelty.added_variance(X, scaled.var())

@@ -24,7 +24,8 @@ _PRIORS = {
     "between_kinds": (-1.0, 1.0),
     "tail": (2.0, 1.0),
 }
-_ROWS_FOR_EQUAL_WEIGHTS = 1.0  # The weights' Dirichlet prior is worth this many rows for each kind.
+_ROWS_FOR_EQUAL_WEIGHTS = 0.6  # The weights' Dirichlet prior is worth this many rows for each kind.
+_LARGEST_EXCUSE = 3.0
 _NARROWEST_SHARE = 0.02  # Of the held-out RMSE.
 _FAMILIAR_PERCENTILE = 99
 _SMALLEST_NOISE = 1e-16
@@ -51,6 +52,7 @@ class Calibration:
     log_noise_range: tuple[float, float, float]
     """Lowest, centre and highest. Beyond the held-out rows' range the exponent runs away."""
     target_range: tuple[float, float]
+    """Rounded, so that it is no row's target."""
     widening: float = 1.0
     narrowest: float = 0.0
     """The least standard deviation of the t, and the least scale of a kernel beside it."""
@@ -62,9 +64,22 @@ class Calibration:
 
     @classmethod
     def fit(cls, rows: HeldOut, is_network: Array | bool = True) -> Self:
-        """The weights of least squared error, then the most probable terms."""
+        """The weights of least squared error, then the most probable terms; and both once more.
+
+        The second time, a row's square counts the less, the noisier the row has turned out to be.
+        That brings the weights close to those of the least CRPS.
+        """
+        errors = rows.averages.mean - rows.y
+        first = cls._given(_least_squares_logits(errors, rows.weights), rows, is_network)
+        t = first.distribution(rows.averages)
+        # A far target must still pull at the mean, so its excuse is limited.
+        trust = 1 / np.minimum(np.hypot(t.std(), t.mean() - rows.y), _LARGEST_EXCUSE * t.std())
+        logits = _least_squares_logits(errors * np.sqrt(trust / trust.mean()), rows.weights)
+        return cls._given(logits, rows, is_network)
+
+    @classmethod
+    def _given(cls, logits: Array, rows: HeldOut, is_network: Array | bool) -> Self:
         held_out, _, y, weights = rows
-        logits = _least_squares_logits(held_out.mean - y, weights)
         squares = (softmax(logits) @ held_out.mean - y) ** 2
         low, centre, high = np.percentile(held_out.log_noise.sum(axis=0), [1, 50, 99]).tolist()
         prior_means, prior_deviations = np.array(list(_PRIORS.values())).T
@@ -74,7 +89,7 @@ class Calibration:
             # For Gaussian errors, twice the median square is near the variance. Outliers leave it.
             noise=max(2 * float(np.median(squares)), _SMALLEST_NOISE),
             log_noise_range=(low, centre, high),
-            target_range=(float(y.min()), float(y.max())),
+            target_range=(math.floor(4 * y.min()) / 4, math.ceil(4 * y.max()) / 4),
             narrowest=_narrowest(y, rmse=float(np.sqrt(squares.mean()))),
             wild_spread=1.0,  # The target's own variance.
         )
@@ -87,7 +102,7 @@ class Calibration:
             return -(log_prior + weights @ at(point)._log_densities(held_out, y)) / weights.sum()
 
         bounds = np.column_stack([prior_means - _SEARCH_RADIUS, prior_means + _SEARCH_RADIUS])
-        best = minimize(loss, prior_means, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
+        best = minimize(loss, prior_means, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
         found = replace(at(best), widening=optimism(weights.sum()), is_network=is_network)
         familiar = np.percentile(found._networks_variance(held_out), _FAMILIAR_PERCENTILE)
         return replace(found, familiar=float(familiar))

@@ -1,109 +1,148 @@
-"""The members of all kinds: training them, and averaging the members of each kind."""
+"""All the members: training them, and averaging each one's models over the folds."""
 
-import warnings
-from dataclasses import dataclass
-from itertools import product
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from pbpbench.models import Array
 from pbpbench.models.committee.folds import overlapping_folds
-from pbpbench.models.committee.members import Member, Network, has_diverged, train_member
-from pbpbench.models.committee.members.trees import ForestMember
-from pbpbench.models.committee.recipe import Recipe
+from pbpbench.models.committee.members import earlier  # noqa: F401  (A file may name its classes.)
+from pbpbench.models.committee.members.member import (
+    Lesson,
+    Member,
+    Prediction,
+    member_from_state,
+    member_to_state,
+)
+from pbpbench.models.committee.recipe import MEMBERS, WARPED, Recipe
+from pbpbench.models.committee.warp import Warp
 from pbpbench.models.progress import Tick
 from pbpbench.models.safeguard.groups import Specimens
+from pbpbench.models.saving import State
 
-_MOST_CENTRES = 200  # More trees than these would cost a prediction memory, and add nothing.
-_OWN_SPREAD_SHARE = 0.2  # Of a held-out row's spread, which rests on two members only.
+_MOST_CENTRES = 200  # More trees than these would cost a prediction time, and add nothing.
+_OWN_SPREAD_SHARE = 0.2  # Of a held-out row's spread, which rests on two models only.
+_ROWS_AT_ONCE = 4096
 
 
 class Averages(NamedTuple):
-    """The predictions of each kind, averaged over its members. Every field is (kinds, rows)."""
+    """The predictions of each member, averaged over its models. Every field is (members, rows)."""
 
     mean: Array
     epistemic_variance: Array
     log_noise: Array
     spread: Array
-    """The variance among the members' means."""
+    """The variance among the models' means."""
     excess: Array
-    """The share of `spread` by which `mean` varies more than the average of all members would."""
+    """The share of `spread` by which `mean` varies more than the average of all models would."""
 
 
 class HeldOut(NamedTuple):
-    """What the members predict for rows that they did not see."""
+    """What the models predict for rows that they did not see."""
 
     averages: Averages
     centres: Array | None
-    """As `Ensemble.centres`, from two members for each row."""
+    """What single trees of the forest predict: (rows, trees)."""
     y: Array
     weights: Array
     """Those of a group add up to 1."""
 
 
+class Seat(NamedTuple):
+    member: Member
+    is_sound: Array
+    """For each of its models, whether it did not diverge."""
+    is_warped: bool
+
+
 @dataclass(frozen=True)
 class Ensemble:
-    members: dict[str, list[Member]]
+    seats: dict[str, Seat]
+    warp: Warp | None
     n_dropped: int
-    """The members that diverged."""
+    """The models that diverged."""
 
-    def predict(self, X: Array) -> Averages:
-        every_row = np.arange(len(X))
-        kinds = [_average(X, [(m, every_row) for m in kind]) for kind in self.members.values()]
-        return Averages(*np.stack(kinds, axis=1))
-
-    def centres(self, X: Array) -> Array:
-        """What single trees predict, as many from each member of the forest: (rows, trees)."""
-        forests = [each for each in self.members["forest"] if isinstance(each, ForestMember)]
-        trees = max(1, _MOST_CENTRES // len(forests))
-        return np.hstack([np.ascontiguousarray(each.by_tree(X)[:, :trees]) for each in forests])
+    def predict(self, X: Array) -> tuple[Averages, Array | None]:
+        """The averages, and what single trees of the forest predict."""
+        if len(X) > _ROWS_AT_ONCE:
+            parts, trees = zip(
+                *map(self.predict, np.array_split(X, 1 + len(X) // _ROWS_AT_ONCE)), strict=True
+            )
+            return Averages(*np.concatenate(parts, axis=2)), None if trees[
+                0
+            ] is None else np.vstack(trees)
+        warped, centres = self.warp.apply(X) if self.warp else X, None
+        averages = Averages(*np.zeros((5, len(self.seats), len(X))))
+        for at, (member, is_sound, is_warped) in enumerate(self.seats.values()):
+            prediction = member.predict(warped if is_warped else X)
+            count = np.count_nonzero(is_sound)
+            for total, field in zip(averages, prediction[:3], strict=False):
+                if field is not None:
+                    total[at] = field[is_sound].sum(axis=0) / count
+            deviations = prediction.mean[is_sound] - averages.mean[at]
+            averages.spread[at] = np.square(deviations).sum(axis=0) / max(count - 1, 1)
+            if prediction.by_tree is not None:
+                trees_a_fold = max(1, _MOST_CENTRES // int(count))
+                centres = np.hstack(list(prediction.by_tree[is_sound, :, :trees_a_fold]))
+        return averages, centres
 
     @property
     def is_network(self) -> Array:
-        """For each kind."""
-        return np.array([isinstance(kind[0], Network) for kind in self.members.values()])
+        """For each member."""
+        return np.array([seat.member.is_network for seat in self.seats.values()])
+
+    def to_state(self) -> State:
+        seats = {name: (member_to_state(seat[0]), *seat[1:]) for name, seat in self.seats.items()}
+        return {"seats": seats, "warp": self.warp, "dropped": self.n_dropped}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        seats = {
+            name: Seat(member_from_state(own), *rest)
+            for name, (own, *rest) in state["seats"].items()
+        }
+        return cls(seats, state["warp"] and Warp(*state["warp"]), state["dropped"])
 
 
 def train_ensemble(
     recipe: Recipe,
     specimens: Specimens,
+    least_averaged: int,
     random: np.random.RandomState,
     n_jobs: int | None = None,
     after_member: Tick = lambda: None,
 ) -> tuple[Ensemble, HeldOut]:
-    X, y, groups = specimens.X, specimens.y, specimens.groups
-    folds = overlapping_folds(groups.count, recipe.members_a_kind, random)
-    jobs = list(product(recipe.kinds, map(groups.specimens_in, folds)))
-    seeds = random.randint(2**31 - 1, size=len(jobs))
-    sound: dict[str, list[tuple[Member, Array]]] = {}
-    with threadpool_limits(1), warnings.catch_warnings():  # Members are the parallel part.
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Held-out rows judge a collapse.
-        trained = Parallel(n_jobs, prefer="threads", return_as="generator")(
-            delayed(train_member)(recipe.kinds[kind], specimens, fold, seed)
-            for (kind, fold), seed in zip(jobs, seeds, strict=True)
-        )
-        for member, (kind, fold) in zip(trained, jobs, strict=True):
+    groups, warp = specimens.groups, Warp.fit(specimens.X)
+    folds = list(map(groups.specimens_in, overlapping_folds(groups.count, recipe.folds, random)))
+    judged = np.unique(np.concatenate(folds))
+    is_unseen = np.array([np.isin(judged, fold) for fold in folds])
+    tables = {False: specimens, True: replace(specimens, X=warp.apply(specimens.X))}
+    seats, fields, centres, n_dropped = {}, [], None, 0
+    with threadpool_limits(1):  # The folds are the parallel part.
+        for name, plan in recipe.plans.items():
+            table, seed = tables[name in WARPED], random.randint(2**31 - 1)
+            member = MEMBERS[name].train(Lesson(table, folds, least_averaged, seed, n_jobs), **plan)
+            with np.errstate(over="ignore", invalid="ignore"):
+                prediction = member.predict(table.X[judged])
+                is_sound = _are_sound(prediction, specimens.y[judged], is_unseen)
+            n_dropped += int(np.count_nonzero(~is_sound))
+            if is_sound.any():
+                seats[name] = Seat(member, is_sound, name in WARPED)
+                fields.append(_held_out_averages(prediction, is_unseen & is_sound[:, None]))
+                if prediction.by_tree is not None and is_sound.all():
+                    centres = _held_out_centres(prediction.by_tree, is_unseen)
             after_member()
-            if not has_diverged(member.predict(X[fold]), y[fold]):
-                sound.setdefault(kind, []).append((member, fold))
-    if not sound:
+    if not seats:
         raise ValueError("Every member diverged. Look for extreme values in X and y.")
 
-    members = {kind: [member for member, _ in pairs] for kind, pairs in sound.items()}
-    ensemble = Ensemble(members, n_dropped=len(jobs) - sum(map(len, members.values())))
-    held_out = np.stack([_average(X, pairs) for pairs in sound.values()], axis=1)
-    is_predicted = ~np.isnan(held_out[0]).all(axis=0)
-    averages = _with_steadier_spread(_without_gaps(held_out[:, :, is_predicted]))
-    forests = sound.get("forest", [])
-    centres = _held_out_centres(X, forests) if len(forests) == recipe.members_a_kind else None
     # The members learnt the means of replicates, and are judged on single measurements.
-    rows = np.flatnonzero(is_predicted[groups.specimen_of_row])
-    own = (np.cumsum(is_predicted) - 1)[groups.specimen_of_row[rows]]
-    return ensemble, HeldOut(
+    is_predicted = ~np.isnan([field[0] for field in fields]).all(axis=0)
+    averages = _with_steadier_spread(_without_gaps(np.stack(fields, axis=1)[:, :, is_predicted]))
+    rows = np.flatnonzero(np.isin(groups.specimen_of_row, judged[is_predicted]))
+    own = np.searchsorted(judged[is_predicted], groups.specimen_of_row[rows])
+    return Ensemble(seats, warp, n_dropped), HeldOut(
         Averages(*(field[:, own] for field in averages)),
         None if centres is None else centres[own],
         specimens.measured[rows],
@@ -111,49 +150,53 @@ def train_ensemble(
     )
 
 
-def _held_out_centres(X: Array, forests: list[tuple[Any, Array]]) -> Array:
-    """From the first and the last member that did not see the row, in the order of the rows."""
-    rows = np.concatenate([fold for _, fold in forests])
-    by_tree = np.vstack([forest.by_tree(X[fold]) for forest, fold in forests])
-    first, from_the_end = (np.unique(each, return_index=True)[1] for each in (rows, rows[::-1]))
-    return np.hstack([by_tree[first], by_tree[::-1][from_the_end]])
+def _are_sound(prediction: Prediction, y: Array, is_unseen: Array) -> Array:
+    """Whether each model is finite, and not thrice as far off as a constant on its fold."""
+    errors = np.mean((prediction.mean - y) ** 2, axis=1, where=is_unseen)
+    of_a_constant = np.maximum(is_unseen @ y**2 / is_unseen.sum(axis=1), 1)
+    are_finite = [np.isfinite(field).all(axis=1) for field in prediction[:3] if field is not None]
+    return np.all([errors < 9 * of_a_constant, *are_finite], axis=0)
 
 
-def _average(X: Array, members: list[tuple[Member, Array]]) -> Array:
-    """The fields of `Averages` for one kind, each member predicting only its own rows.
+def _held_out_averages(prediction: Prediction, counts: Array) -> Array:
+    """The fields of `Averages` for one member, from the models that count for each row, or NaN."""
+    models = np.where(counts.any(axis=0), counts.sum(axis=0), np.nan)
+    fields = [
+        np.sum(0 * counts if field is None else field, axis=0, where=counts) / models
+        for field in prediction[:3]
+    ]
+    squares = np.sum((prediction.mean - fields[0]) ** 2, axis=0, where=counts)
+    excess = 1 / models - 1 / np.count_nonzero(counts.any(axis=1))
+    return np.array([*fields, squares / np.maximum(models - 1, 1), excess])
 
-    A row that no member predicts gets NaN. The sums run one member at a time, to save memory.
-    """
-    counts, squares, sums = np.zeros(len(X)), np.zeros(len(X)), np.zeros((3, len(X)))
-    for member, rows in members:
-        prediction = np.array(member.predict(X[rows]))
-        # Welford's update, which does not cancel where the members agree to many digits.
-        earlier = counts[rows]
-        offset = prediction[0] - sums[0, rows] / np.maximum(earlier, 1)
-        squares[rows] += offset**2 * earlier / (earlier + 1)
-        sums[:, rows] += prediction
-        counts[rows] += 1
-    spread = squares / np.maximum(counts - 1, 1)
-    counts[counts == 0] = np.nan
-    return np.vstack([sums / counts, spread, 1 / counts - 1 / len(members)])
+
+def _held_out_centres(by_tree: Array, is_unseen: Array) -> Array:
+    """From the first and the last model that did not see each row."""
+    rows = np.arange(is_unseen.shape[1])
+    return np.hstack(
+        [
+            by_tree[is_unseen.argmax(axis=0), rows],
+            by_tree[-1 - is_unseen[::-1].argmax(axis=0), rows],
+        ]
+    )
 
 
 def _without_gaps(fields: Array) -> Averages:
-    """Where a kind's members for a row were dropped, the other kinds' average takes their place."""
+    """Where a member's models for a row were dropped, the other members' average stands in."""
     stand_in = np.nanmean(fields, axis=1, keepdims=True).repeat(fields.shape[1], axis=1)
-    # Only some PBP members predict the noise, so that field cannot come from another kind.
+    # Only one member predicts the noise, so that field cannot come from another.
     Averages(*stand_in).log_noise[:] = np.nanmedian(Averages(*fields).log_noise, 1, keepdims=True)
     return Averages(*np.where(np.isnan(fields), stand_in, fields))
 
 
 def _with_steadier_spread(held_out: Averages) -> Averages:
-    """Shrink each spread toward the members' own variance, scaled to the same total.
+    """Shrink each spread toward the models' own variance, scaled to the same total.
 
-    The spread of two members is mostly chance, and the calibration would make up for it with noise.
+    The spread of two models is mostly chance, and the calibration would make up for it with noise.
     """
     shape, spread = held_out.epistemic_variance, held_out.spread
     totals = shape.sum(axis=1, keepdims=True)
-    # A kind with no variance of its own keeps its spread.
+    # A member with no variance of its own keeps its spread.
     expected = np.divide(
         shape * spread.sum(axis=1, keepdims=True), totals, out=spread.copy(), where=totals > 0
     )

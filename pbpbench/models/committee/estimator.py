@@ -6,11 +6,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from pbpbench.models import Array
-from pbpbench.models.checks import check_number, check_seed
+from pbpbench.models.checks import check_count, check_number, check_seed
 from pbpbench.models.committee.blend import Blend
 from pbpbench.models.committee.calibration import Calibration
 from pbpbench.models.committee.ensemble import Ensemble, train_ensemble
-from pbpbench.models.committee.members import member_from_state, member_to_state
 from pbpbench.models.committee.recipe import choose_recipe
 from pbpbench.models.distributions import Scalable, StudentT
 from pbpbench.models.progress import progress_bar
@@ -26,6 +25,8 @@ class CommitteeRegressor(Regressor):
     Parameters
     ----------
     effort : scales the number of members, and with it the time.
+    min_rows_averaged : the fewest rows, or groups, behind a stored point or leaf. With 1, the model
+        holds its training rows.
     bounds : (low, high), beyond which no prediction lies, with None for an open end. "auto" is a
         lower bound of 0 if the targets press against it.
     target_scale : "linear" or "log". "auto" learns the log of a positive, skewed target, if
@@ -51,6 +52,7 @@ class CommitteeRegressor(Regressor):
         self,
         *,
         effort: float = 1.0,
+        min_rows_averaged: int = 3,
         bounds: Any = "auto",
         target_scale: str = "auto",
         n_jobs: int | None = None,
@@ -58,6 +60,7 @@ class CommitteeRegressor(Regressor):
         random_state: Any = None,
     ) -> None:
         self.effort = effort
+        self.min_rows_averaged = min_rows_averaged
         self.bounds = bounds
         self.target_scale = target_scale
         self.n_jobs = n_jobs
@@ -73,40 +76,47 @@ class CommitteeRegressor(Regressor):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_number("effort", self.effort, 0)
+        check_count("min_rows_averaged", self.min_rows_averaged)
 
     def _fit_scaled(self, specimens: Specimens) -> list[str]:
-        recipe = choose_recipe(len(specimens.y), specimens.X.shape[1], self.effort)
-        random, members = check_seed(self.random_state), recipe.members_a_kind * len(recipe.kinds)
-        with progress_bar(self.verbose, "Committee", "member", members) as tick:
-            ensemble, held_out = train_ensemble(recipe, specimens, random, self.n_jobs, tick)
+        rows, inputs = specimens.X.shape
+        recipe = choose_recipe(rows, inputs, self.effort, specimens.groups.count)
+        random, least = check_seed(self.random_state), self.min_rows_averaged
+        if least > (most := max(3, int(0.6 * specimens.groups.count))):
+            raise ValueError(
+                f"min_rows_averaged={least} is too many for {specimens.groups.count} distinct rows "
+                f"or groups, some of which are held out. It can be {most} at most."
+            )
+        with progress_bar(self.verbose, "Committee", "member", len(recipe.plans)) as tick:
+            ensemble, held_out = train_ensemble(recipe, specimens, least, random, self.n_jobs, tick)
         calibration = Calibration.fit(held_out, ensemble.is_network)
         self._keep(ensemble, calibration, Blend.fit(held_out, calibration))
         return []
 
     def _keep(self, ensemble: Ensemble, calibration: Calibration, blend: Blend | None) -> None:
         self._ensemble, self._calibration, self._blend = ensemble, calibration, blend
-        self.weights_ = dict(zip(ensemble.members, calibration.weights.tolist(), strict=True))
+        self.weights_ = dict(zip(ensemble.seats, calibration.weights.tolist(), strict=True))
         self.degrees_of_freedom_ = calibration.degrees_of_freedom
-        self.n_members_ = sum(map(len, ensemble.members.values()))
+        self.n_members_ = sum(int(seat.is_sound.sum()) for seat in ensemble.seats.values())
         self.n_dropped_ = ensemble.n_dropped
 
     def _scaled_distribution(self, X: Array) -> StudentT:
-        return self._calibration.distribution(self._ensemble.predict(X))
+        return self._calibration.distribution(self._ensemble.predict(X)[0])
 
-    def _shaped(self, t: StudentT, X: Array) -> Scalable:
-        return self._blend.distribution(t, self._ensemble.centres(X)) if self._blend else t
+    def _guarded_distribution(self, X: Array) -> Scalable:
+        averages, centres = self._ensemble.predict(self._scaled_inputs(X))
+        t = self._widened(self._calibration.distribution(averages), X)
+        return t if self._blend is None or centres is None else self._blend.distribution(t, centres)
 
     def _model_state(self) -> State:
-        kinds = self._ensemble.members.items()
         return {
-            "members": {name: list(map(member_to_state, kind)) for name, kind in kinds},
-            "dropped": self.n_dropped_,
+            "ensemble": self._ensemble.to_state(),
             "calibration": asdict(self._calibration),
             "blend": asdict(self._blend) if self._blend else None,
         }
 
     def _restore_model_state(self, state: State) -> None:
-        kinds = state["members"].items()
-        members = {name: list(map(member_from_state, kind)) for name, kind in kinds}
         blend = Blend(**state["blend"]) if state["blend"] else None
-        self._keep(Ensemble(members, state["dropped"]), Calibration(**state["calibration"]), blend)
+        self._keep(
+            Ensemble.from_state(state["ensemble"]), Calibration(**state["calibration"]), blend
+        )

@@ -7,9 +7,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize.elementwise import find_root
-from scipy.special import stdtr, stdtrit
-from sklearn.utils import gen_batches
+from scipy.special import beta, stdtr, stdtrit
 
 from pbpbench.models import Array
 from pbpbench.models.distributions import Scalable, StudentT
@@ -20,6 +18,7 @@ from pbpbench.models.kernels.jit import kernel
 _KERNEL_DEGREES, _KERNEL_VARIANCE = 4, 2.0
 _FAR = 1e100  # As good as infinite, and its square is still a float.
 _AT_ONCE = 1 << 15  # Rows or quantiles, which bounds the temporaries.
+_MOST_STEPS = 300
 _QUANTILE_TOLERANCE = 1e-10  # Of the probability, as a share of the nearer tail's.
 
 
@@ -115,12 +114,31 @@ class KernelMixture(Scalable):
         least, greatest = self._centre_range
         low = np.minimum(core - width[rows], least[rows] - reach)
         high = np.maximum(core + width[rows], greatest[rows] + reach)
-        return find_root(
-            lambda inner, q, row: (self._cdf(inner, row) - q) / np.minimum(q, 1 - q),
-            (low, high),
-            args=(levels, rows),
-            tolerances={"fatol": _QUANTILE_TOLERANCE},
-        ).x
+        guess = self._inner(self.mean())[rows] + (core - location[rows]) * self._widening[rows]
+        guess = np.clip(guess, low, high)
+        left = np.arange(len(levels))
+        # Newton's steps, or halving where one would leave the bracket or gain too little.
+        for step in range(_MOST_STEPS):
+            x, row, level = guess[left], rows[left], levels[left]
+            excess = self._cdf(x, row) - level
+            is_open = abs(excess) > _QUANTILE_TOLERANCE * np.minimum(level, 1 - level)
+            if not is_open.any():
+                break
+            left, x, row, excess = left[is_open], x[is_open], row[is_open], excess[is_open]
+            high[left[excess > 0]], low[left[excess < 0]] = x[excess > 0], x[excess < 0]
+            with np.errstate(divide="ignore", over="ignore"):
+                newton = x - excess / self._density(x, row)
+            is_inside = (low[left] < newton) & (newton < high[left]) & (step < 8 or step % 2 == 1)
+            guess[left] = np.where(is_inside, newton, (low[left] + high[left]) / 2)
+            left = left[guess[left] != x]  # No float lies between.
+        return guess
+
+    def _density(self, inner: Array, rows: Array) -> Array:
+        (location, width), df = self._inner_core, self.core.degrees_of_freedom
+        z = (inner - location[rows]) / width[rows]
+        core = (1 + z * z / df) ** (-(df + 1) / 2) / (np.sqrt(df) * beta(0.5, df / 2) * width[rows])
+        kernels = kernel_density(self.centres, self.widths, self.weights, inner, rows)
+        return core + self.share[rows] * (kernels - core)
 
     @cached_property
     def _inner_core(self) -> tuple[Array, Array]:
@@ -139,8 +157,8 @@ class KernelMixture(Scalable):
     @cached_property
     def _widening(self) -> Array:
         """The mixture's standard deviation over the core's."""
-        batches = gen_batches(len(self.centres), _AT_ONCE)
-        among = np.concatenate([self.centres[rows].var(axis=1, dtype=float) for rows in batches])
+        batches = np.array_split(self.centres, 1 + len(self.centres) // _AT_ONCE)
+        among = np.concatenate([batch.var(axis=1, dtype=float) for batch in batches])
         within = _KERNEL_VARIANCE * self.weights @ self.widths**2
         std, share = self.core.std(), self.share
         of_core = (1 - share) * (1 + share * (self._offset / std) ** 2)

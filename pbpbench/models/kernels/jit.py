@@ -21,7 +21,13 @@ _OPTIONS = {
 }
 
 _MODELS = Path(__file__).parents[1]
-_SOURCES = "kernels/*.py", "lm/layers.py", "pbp/compiled/*.py", "pbp/likelihoods.py"
+_SOURCES = (
+    "kernels/*.py",
+    "lm/layers.py",
+    "committee/members/growing.py",
+    "pbp/compiled/*.py",
+    "pbp/likelihoods.py",
+)
 """All that is compiled into a kernel."""
 _CODE = b"".join(path.read_bytes() for files in _SOURCES for path in sorted(_MODELS.glob(files)))
 _TARGET = f"{numba.__version__} {CPU_NAME} {CPU_FEATURES}".encode()

@@ -109,7 +109,7 @@ class CrossValidation:
         X, y, counts = self._rows(slice(None))
         squares, variances = np.zeros((2, len(y)))
         for fold, descent in zip(folds, descents, strict=True):
-            mean, variance = LaplacePosterior.at(descent).moments(X[fold])
+            mean, variance = LaplacePosterior.at(descent, int(np.sum(~fold))).moments(X[fold])
             squares[fold] = (mean - y[fold]) ** 2
             variances[fold] = variance + 1 / descent.objective.beta
             if np.average(squares, weights=counts) > to_beat:

@@ -236,7 +236,8 @@ class BayesianLMRegressor(NetworkRegressor):
 
     def _keep(self, descent: Descent, specimens: Specimens) -> None:
         """Set the fitted attributes from where the descent ended."""
-        self._posterior, evidence = LaplacePosterior.at(descent), descent.evidence()
+        self._posterior = LaplacePosterior.at(descent, len(specimens.y) if self.safeguard else 0)
+        evidence = descent.evidence()
         self.weights_, self.gamma_ = descent.weights, evidence.gamma
         self.alpha_ = self.history_["alpha"][-1] = evidence.alpha
         self.beta_ = evidence.beta / (1 + evidence.beta * specimens.averaged_out)

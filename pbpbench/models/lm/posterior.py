@@ -11,6 +11,8 @@ from pbpbench.models.lm.covariance import Covariance
 from pbpbench.models.lm.descent import Descent
 from pbpbench.models.lm.network import TanhNetwork, input_block
 
+_WIDE = 2  # Rows for each input.
+
 
 @dataclass(frozen=True, eq=False)
 class LaplacePosterior:
@@ -24,10 +26,17 @@ class LaplacePosterior:
             raise ValueError("The arrays do not match the network.")
 
     @classmethod
-    def at(cls, descent: Descent) -> Self:
-        """The posterior at a descent's present weights, α and β."""
+    def at(cls, descent: Descent, rows_to_hide: int = 0) -> Self:
+        """The posterior at a descent's present weights, α and β.
+
+        H − α I spans the rows' gradients. On a wide table, that span gives each row's inputs back
+        by plain algebra, and its leading two thirds do not. `rows_to_hide` is their number.
+        """
         objective, weights = descent.objective, descent.weights
-        return cls(objective.network, weights, objective.covariance(weights))
+        network, covariance = objective.network, objective.covariance(weights)
+        if 0 < rows_to_hide <= (_WIDE if network.hidden_sizes else 1) * (network.n_inputs + 1):
+            covariance = covariance.leading(max(1, 2 * rows_to_hide // 3), objective.alpha)
+        return cls(network, weights, covariance)
 
     def mean(self, X: Array) -> Array:
         return self.network.predict(self.weights, X)

@@ -80,7 +80,9 @@ class PBPClassifier(ClassifierMixin, BasePBP):
         with self._fitting_afresh():
             X, y = check_rows(self, X, y, reset=True)
             self._note_classes(y)
-            screening = self._screen(X, self._find_groups(X, self._checked_groups(groups, len(y))))
+            screening = self._screen(
+                X, y, self._find_groups(X, self._checked_groups(groups, len(y)))
+            )
             found, numbers = screening.groups, screening.rows_of(self._class_numbers(y))
             X = found.distinct(screening.rows_of(X))
             self._input_scaling = Scaling.fit(X)
@@ -101,7 +103,7 @@ class PBPClassifier(ClassifierMixin, BasePBP):
                 if classes is None:
                     raise ValueError("classes must be passed on the first call to partial_fit.")
                 self._note_classes(np.asarray(classes))
-                screening = self._screen(X, self._find_groups(X, None))
+                screening = self._screen(X, y, self._find_groups(X, None))
                 X, numbers = screening.rows_of(X), screening.rows_of(self._class_numbers(y))
                 self._input_scaling = Scaling.fit(X)
                 self._count_classes(numbers)
@@ -164,10 +166,13 @@ class PBPClassifier(ClassifierMixin, BasePBP):
         counts = np.bincount(numbers.astype(int), weights, len(self.classes_))
         self._class_counts = self._class_counts + counts
 
-    def _screen(self, X: Array, groups: Groups) -> Screening:
-        return (
-            screen_inputs(X, groups) if self.safeguard else Screening(np.ones(len(X), bool), groups)
-        )
+    def _screen(self, X: Array, y: Array, groups: Groups) -> Screening:
+        whole = Screening(np.ones(len(X), bool), groups)
+        screening = screen_inputs(X, groups) if self.safeguard else whole
+        # Far values that most of a class has are what tells that class apart.
+        numbers = self._class_numbers(y).astype(int)
+        is_lost = 2 * np.bincount(numbers, screening.kept) < np.bincount(numbers)
+        return whole.without(~screening.kept & ~is_lost[numbers]) if is_lost.any() else screening
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -85,8 +85,7 @@ class HeldOutLosses:
         noise = max(squared_error - epistemic, LEAST_NOISE_SHARE * squared_error)
         if not 0 < noise < math.inf:
             return posterior
-        # The rows count once, so that those of a later `partial_fit` count as much.
-        shape = Gamma().a + self.specimens.groups.count / 2
+        shape = posterior.noise.a
         return replace(posterior, noise=Gamma(shape, noise * (shape - 1)))
 
     def _losses(self, mean: Array, variance: Array, y: Array) -> Array:

@@ -132,6 +132,7 @@ class PBPRegressor(NetworkRegressor, BasePBP):
         return self._note_wild_rows(np.flatnonzero(~screening.kept))
 
     def _learn_later_rows(self, X: Array, y: Array) -> list[Concern]:
+        self._target = self._target.under(self.bounds, self.target_scale)
         is_wild = self._wild_inputs(X)
         if self.safeguard and self._target_scaling.is_settled:
             targets = self._target_scaling.apply(self._target.extended(y).to_learn(y))
@@ -148,7 +149,8 @@ class PBPRegressor(NetworkRegressor, BasePBP):
 
     def _fit_scaled(self, specimens: Specimens) -> list[str]:
         concerns, scale = self._train(specimens, 1, GAUSSIAN), self._target_scaling.scale
-        self.history_["noise_variance"] *= scale**2
+        with np.errstate(over="ignore"):
+            self.history_["noise_variance"] *= scale**2
         for name in self.history_.keys() & {"validation_log_likelihood", "training_log_likelihood"}:
             self.history_[name] -= np.log(scale)
         return concerns

@@ -1,4 +1,4 @@
-"""k-means in which every centre stands for at least three groups.
+"""k-means in which every centre stands for several groups.
 
 scikit-learn's has no least size for a cluster, and takes longer to start than PBP does to fit.
 """
@@ -12,8 +12,10 @@ _ROUNDS = 2
 _DISTANCES_AT_ONCE = 1 << 16  # They stay in cache.
 
 
-def cluster(X: Array, groups: Array, count: int) -> tuple[Array, Array]:
-    """At most `count` centres, and the index of each row's own."""
+def cluster(
+    X: Array, groups: Array, count: int, least: int = FEWEST_BEHIND_A_POINT
+) -> tuple[Array, Array]:
+    """At most `count` centres of `least` groups or more, and the index of each row's own."""
     centres = X[np.random.default_rng(0).choice(len(X), count, replace=False)]
     weights = 1 / np.bincount(groups)[groups]
     for _ in range(_ROUNDS):
@@ -21,7 +23,7 @@ def cluster(X: Array, groups: Array, count: int) -> tuple[Array, Array]:
     while len(centres) > 1:
         pairs = np.unique(groups * len(centres) + labels)
         sizes = np.bincount(pairs % len(centres))
-        if not (small := np.count_nonzero(sizes < FEWEST_BEHIND_A_POINT)):
+        if not (small := np.count_nonzero(sizes < least)):
             break
         # The smaller ones go first, since their rows may make others large enough.
         going = min(small, len(centres) // 2)

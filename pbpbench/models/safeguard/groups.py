@@ -19,6 +19,7 @@ from pbpbench.models import Array
 FEWEST_GROUPS = 5
 """One for each fold."""
 _FEW_VALUES = 12  # Or the root of the number of rows, if that is more.
+_FEW_IRREGULAR_VALUES = 7
 _FILLED_SHARE = 0.25  # Of all combinations of the levels. A sparser design leaves new rows new.
 
 
@@ -156,6 +157,11 @@ def _equal_rows(X: Array) -> Array:
 
 def _are_levels(distinct: Array, rows: int) -> bool:
     """Whether the inputs take so few values, and fill their grid so well, that rows will recur."""
+    if np.count_nonzero(np.ptp(distinct, axis=0)) == 1 and len(distinct) > _FEW_IRREGULAR_VALUES:
+        # One input fills its own grid whatever it holds, so its values must lie on a regular one.
+        steps = np.diff(np.sort(distinct.sum(axis=1)))
+        if not np.allclose(steps / steps.min(), np.round(steps / steps.min()), rtol=0, atol=0.01):
+            return False
     combinations = 1.0
     for levels in _factors(distinct, few=max(_FEW_VALUES, math.isqrt(rows))):
         combinations *= levels

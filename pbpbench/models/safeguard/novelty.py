@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 
 from pbpbench.models import Array
+from pbpbench.models.safeguard.clusters import FEWEST_BEHIND_A_POINT
 from pbpbench.models.safeguard.groups import Groups
 from pbpbench.models.safeguard.region import Region
+from pbpbench.models.safeguard.screening import FEWEST_TO_JUDGE
 from pbpbench.models.safeguard.wild import most_wild
 from pbpbench.models.saving import State
 from pbpbench.models.scaling import Scaling
@@ -39,12 +41,14 @@ class Novelty:
     variance: float
     """That of the standardised target."""
     waiting: Array
-    """Rows of a stream that are too few to be summarised yet. They are never saved."""
+    """Rows of a stream that are too few to be summarised yet. `save` leaves them out."""
     is_provisional: bool = False
-    """Whether those are all the rows so far."""
+    """Whether the region is a mere guess, from the scale of a stream's first few rows."""
 
     @classmethod
-    def of(cls, X: Array, groups: Groups, predict: Predict | None, variance: float) -> Self:
+    def of(
+        cls, X: Array, groups: Groups, predict: Predict | None, variance: float, least: int = 0
+    ) -> Self:
         """X has a row for each specimen. `predict` gives the standardised mean of such rows."""
         random, labels = np.random.default_rng(0), groups.of_specimen
         scaling = Scaling.fit(X)
@@ -54,23 +58,27 @@ class Novelty:
         effects = np.full(X.shape[1], variance / X.shape[1])
         if predict and X.shape[1] <= _MOST_PROBED_INPUTS:
             effects = np.clip(_effects(X, predict, random), _LEAST_EFFECT * effects, variance)
-        return cls(scaling, Region.of(scaling.apply(X), labels), effects, variance, X[:0].copy())
+        region = Region.of(scaling.apply(X), labels, max(least, FEWEST_BEHIND_A_POINT))
+        return cls(scaling, region, effects, variance, X[:0].copy())
 
     @classmethod
     def of_stream(cls, X: Array, predict: Predict | None) -> Self:
-        """From all the rows that a stream has brought."""
-        groups = Groups.find(X)
-        novelty = cls.of(groups.distinct(X), groups, predict, 1.0)
-        return (
-            replace(novelty, waiting=X.copy(), is_provisional=True)
-            if len(X) < _FIRST_ROWS
-            else novelty
-        )
+        """From a stream's first rows. Until they are enough, all within their scale is familiar."""
+        groups, inputs = Groups.find(X), X.shape[1]
+        if groups.count >= FEWEST_TO_JUDGE:
+            return cls.of(groups.distinct(X), groups, predict, 1.0)
+        return cls(Scaling.fit(X), Region.ball(inputs), np.zeros(inputs), 1.0, X.copy(), True)
 
     def extended(self, X: Array, predict: Predict | None) -> Self:
         """After further rows have been learnt."""
+        if self.is_provisional and len(self.waiting) + len(X) >= _FIRST_ROWS:
+            return replace(
+                self.of_stream(np.vstack([self.waiting, X]), predict), waiting=X[:0].copy()
+            )
+        if (scaling := self.scaling.extended(X)) is not self.scaling:
+            self = replace(self, scaling=scaling)  # An input has begun to vary.
         if self.is_provisional:
-            return self.of_stream(np.vstack([self.waiting, X]), predict)
+            return replace(self, waiting=np.vstack([self.waiting, X]))
         if not len(X := self._unfamiliar(X[:: 1 + len(X) // _MOST_ROWS])):
             return self
         rows = np.vstack([self.waiting, X])
@@ -110,12 +118,23 @@ class Novelty:
 
     def to_state(self) -> State:
         parts = {"scaling": asdict(self.scaling), "region": asdict(self.region)}
-        return parts | {"effects": self.effects, "variance": self.variance}
+        return parts | {
+            "effects": self.effects,
+            "variance": self.variance,
+            "is_provisional": self.is_provisional,
+        }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         scaling, region = Scaling(**state["scaling"]), Region(**state["region"])
-        return cls(scaling, region, state["effects"], state["variance"], region.centres[:0])
+        return cls(
+            scaling,
+            region,
+            state["effects"],
+            state["variance"],
+            region.centres[:0],
+            state["is_provisional"],
+        )
 
     def _scaled(self, X: Array) -> Array:
         with np.errstate(over="ignore"):

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from pbpbench.models import Array
-from pbpbench.models.safeguard.clusters import FEWEST_BEHIND_A_POINT, cluster, nearest
+from pbpbench.models.safeguard.clusters import cluster, nearest
 
-_GROUPS_A_CENTRE, _MOST_CENTRES, _MOST_CENTRES_LATER = 6, 128, 1024
+_MOST_CENTRES, _MOST_CENTRES_LATER = 128, 1024
 _EDGE_PERCENTILE, _ROWS_WITH_AN_EDGE = 97, 100
 _SAMPLED_ROWS = 1024
 _LEAST_RADIUS = 0.4  # In standard deviations. Few functions change much over less.
@@ -36,24 +36,33 @@ class Region:
     """(4, inputs): where the lower one ends and begins, and where the upper one begins and ends."""
     cell_width: float
     cells: Array
-    """Those that have three groups in or beside them."""
+    """Those that have `least` groups in or beside them."""
+    least: int
+    """The fewest groups behind a centre, a cell or a tail."""
 
     @classmethod
-    def of(cls, X: Array, groups: Array) -> Self:
+    def of(cls, X: Array, groups: Array, least: int) -> Self:
         count, inputs, whitening = len(np.unique(groups)), X.shape[1], None
         if 1 < inputs <= min(_MOST_WHITENED, count / _GROUPS_TO_WHITEN):
             variances, directions = np.linalg.eigh(np.cov(X, rowvar=False))
             whitening = directions / np.sqrt(np.maximum(variances, 0) + _THINNEST)
         width = max(_NARROWEST_CELL, _GROUPS_IN_A_DEVIATION / count)
-        empty = cls(X[:0], np.empty((0, 0)), whitening, _tails(X, width), width, np.empty(0))
+        tails = _tails(X, width, least)
+        empty = cls(X[:0], np.empty((0, 0)), whitening, tails, width, np.empty(0), least)
         sample = np.random.default_rng(0).permutation(len(X))[:_SAMPLED_ROWS]
         centres, distances = empty._clusters(X[sample], groups[sample])
         # The rows that the whitening was fitted to lie closer together in it than new ones will.
         distances[1:] *= count / max(1, count - inputs)
         radii = np.maximum(np.percentile(distances, _EDGE_PERCENTILE, axis=1), _LEAST_RADIUS)
-        centres = np.vstack([centres, _islands(X, groups, centres, radii[0])])
+        centres = np.vstack([centres, _islands(X, groups, centres, radii[0], least)])
         radii = np.tile(radii[:, None], len(centres))
         return replace(empty, centres=centres, radii=radii, cells=empty._filled_cells(X, groups))
+
+    @classmethod
+    def ball(cls, inputs: int) -> Self:
+        """One that holds nearly all rows of the usual scale, with no gaps."""
+        radii, tails = np.array([[inputs**0.5 + 2]]), np.zeros((4, inputs))
+        return cls(np.zeros((1, inputs)), radii, None, tails, 1.0, np.empty(0), least=0)
 
     def novelty(self, X: Array) -> Array:
         """The distance to the nearest ball's centre in its radii, in the view where it is more."""
@@ -66,14 +75,14 @@ class Region:
         edges = np.r_[-np.inf, self.cells, np.inf]
         after = np.searchsorted(edges, positions)
         cells = np.minimum(positions - edges[after - 1] - 1, edges[after] - positions)
-        # An input in which no three groups lie together has no stretch to be far from.
+        # An input with no filled cell has no stretch to be far from.
         return np.where(cells < _CELLS / 2, np.maximum(cells, 0), 0) * self.cell_width
 
     def extended(self, X: Array, is_ample: bool) -> Self:
         """With balls around further rows. Unless they are ample, only close clusters get one."""
         groups = np.arange(len(X))
         region = replace(self, cells=np.union1d(self.cells, self._filled_cells(X, groups)))
-        if len(X := X[self.novelty(X) > 1]) < FEWEST_BEHIND_A_POINT:
+        if len(X := X[self.novelty(X) > 1]) < self.least:
             return region
         centres, distances = self._clusters(X, groups[: len(X)])
         usual = self.radii.min(axis=1)
@@ -93,7 +102,7 @@ class Region:
         if len(self.centres) <= _MOST_CENTRES_LATER:
             return self
         count = len(self.centres)
-        centres, labels = cluster(self.centres, np.arange(count), count // FEWEST_BEHIND_A_POINT)
+        centres, labels = cluster(self.centres, np.arange(count), count // 3)
         moves = np.linalg.norm(self._views(self.centres - centres[labels]), axis=2)
         radii = np.zeros((len(centres), len(moves)))
         np.maximum.at(radii, labels, (self.radii + moves).T)
@@ -104,8 +113,8 @@ class Region:
 
     def _clusters(self, X: Array, groups: Array) -> tuple[Array, Array]:
         """Their centres, and (views, rows) distances from them, as if each row were a new one."""
-        count = np.clip(len(np.unique(groups)) // _GROUPS_A_CENTRE, 1, _MOST_CENTRES)
-        centres, own = cluster(X, groups, count)
+        count = np.clip(len(np.unique(groups)) // (2 * self.least), 1, _MOST_CENTRES)
+        centres, own = cluster(X, groups, count, self.least)
         sizes = np.bincount(own, 1 / np.bincount(groups)[groups])
         distances = []
         without_own_pull = np.maximum(sizes, 2)[own] / np.maximum(sizes - 1, 1)[own]
@@ -123,32 +132,30 @@ class Region:
 
     def _filled_cells(self, X: Array, groups: Array) -> Array:
         cells, beside = np.floor(self._positions(X)), np.array([[-1], [0], [1]])
-        if len(np.unique(groups)) < len(groups):
-            pairs = np.unique(
-                (cells + 1j * groups[:, None]).ravel() + beside
-            )  # A group counts once.
+        if len(np.unique(groups)) < len(groups):  # A group counts once, in a pair with its cell.
+            pairs = np.unique((cells + 1j * groups[:, None]).ravel() + beside)
             near, counts = np.unique(pairs.real, return_counts=True)
         else:
             cells, counts = np.unique(cells, return_counts=True)
             near, index = np.unique((cells + beside).ravel(), return_inverse=True)
             counts = np.bincount(index, np.tile(counts, len(beside)))
-        return near[counts >= FEWEST_BEHIND_A_POINT]
+        return near[counts >= self.least]
 
 
-def _islands(X: Array, groups: Array, centres: Array, radius: float) -> Array:
+def _islands(X: Array, groups: Array, centres: Array, radius: float, least: int) -> Array:
     """Further centres, for small clusters that lie apart, like the rows of a rare category."""
     is_apart = nearest(X, centres, radius)[1] > _APART
     X, groups = X[is_apart], groups[is_apart]
-    if not (count := min(len(np.unique(groups)) // FEWEST_BEHIND_A_POINT, _MOST_CENTRES)):
+    if not (count := min(len(np.unique(groups)) // least, _MOST_CENTRES)):
         return centres[:0]
-    islands, own = cluster(X, groups, count)
+    islands, own = cluster(X, groups, count, least)
     # The mean of scattered rows is near none of them.
     return islands[np.unique(own[np.linalg.norm(X - islands[own], axis=1) < radius])]
 
 
-def _tails(X: Array, width: float) -> Array:
+def _tails(X: Array, width: float, few: int) -> Array:
     """Each reaches twice as far as its outermost rows do on average, to the nearest cell."""
-    ordered, few = np.sort(X.T), FEWEST_BEHIND_A_POINT
+    ordered = np.sort(X.T)
     inner = min(int(_TAIL_SHARE * len(X)) + 1, max(0, len(X) // 2 - few))
     lowest, low = (ordered[:, start:][:, :few].mean(axis=1) for start in (0, inner))
     highest, high = (ordered[:, ::-1][:, start:][:, :few].mean(axis=1) for start in (0, inner))

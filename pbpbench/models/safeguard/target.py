@@ -19,11 +19,14 @@ _PRESSING = 0.25  # Rows press against zero if the least is within so many devia
 _LEAST_SKEW, _LEAST_RANGE = 0.5, 3  # Over a smaller ratio, the log is almost a straight line.
 _LEAST_GAIN = 2.0  # In held-out log-likelihood, over all groups.
 _MEAN_TOLERANCE = 0.05  # Beside three standard errors.
+_ROUGHLY = 1.25
 _SKEWED_INPUT = 1.0
 # A Student's t on the log scale has no mean, so the scale turns linear at a knee: the largest
 # target, or so many deviations above a row's centre. A centre beyond the largest target is itself
 # the knee, up to so many times that target.
 _KNEE_DEVIATIONS, _FARTHEST_KNEE = 4, 100
+_FARTHEST_BELOW = 1000  # Of a centre, as a ratio to the least target.
+_ROWS_FOR_A_TIME = 20  # Each time beyond it takes so many rows, since few cannot show such a law.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +36,11 @@ class Target:
     is_log: bool = False
     least: float = 0.0
     largest: float = 0.0
-    """Of the targets that were learnt on the log scale."""
+    """Of the targets that were learnt on the log scale, rounded so as to be no row's."""
     step: float = 0.0
     """Above 0 once a target was not positive. The scale is then linear below `least`."""
+    reach: float = 0.0
+    """How far beyond the log of the largest target the knee can lie."""
     input_knees: Array | None = None
     """On the log scale, the size from which a skewed input counts by its log; 0 for the others."""
 
@@ -43,18 +48,19 @@ class Target:
     def of(cls, X: Array, y: Array, bounds: Any, is_log: bool, may_infer: bool) -> Self:
         low, high = given_bounds(bounds)
         if is_log:
-            return cls(
-                low,
-                high,
-                True,
-                float(y.min()),
-                float(y.max()),
-                0.0,
-                _knees(X) if may_infer else None,
-            )
+            reach = math.log(np.clip(len(y) / _ROWS_FOR_A_TIME, 1, _FARTHEST_KNEE))
+            knees = _knees(X) if may_infer else None
+            return cls(low, high, True, *_rough_range(y), 0.0, reach, knees)
         if may_infer and is_auto(bounds) and 0 <= y.min() < y.max():
             low = 0.0 if y.min() / y.max() <= _PRESSING * np.std(y / y.max()) else low
         return cls(low, high)
+
+    def under(self, bounds: Any, target_scale: str) -> Self:
+        """With the parameters as they now stand, which may have changed since the first rows."""
+        if target_scale == ("linear" if self.is_log else "log"):
+            raise ValueError(f"Only fit can change the scale to target_scale={target_scale!r}.")
+        low, high = (self.low, self.high) if is_auto(bounds) else given_bounds(bounds)
+        return self if (low, high) == (self.low, self.high) else replace(self, low=low, high=high)
 
     def extended(self, y: Array) -> Self:
         """After further targets, which disprove any inferred bound that they pass."""
@@ -63,8 +69,11 @@ class Target:
             return target
         if not self.step and y.min() <= 0:
             target = replace(target, step=max(self.least, -float(y.min())))
-        least = self.least if target.step else min(self.least, float(y.min()))
-        return replace(target, least=least, largest=max(self.largest, float(y.max())))
+        if y.max() <= 0:
+            return target
+        least, largest = _rough_range(y[y > 0])
+        least = self.least if target.step else min(self.least, least)
+        return replace(target, least=least, largest=max(self.largest, largest))
 
     @property
     def is_plain(self) -> bool:
@@ -89,14 +98,15 @@ class Target:
         """From the distribution on the scale that was learnt to that of the target."""
         if self.is_plain:
             return learnt
-        centre = learnt.mean()
-        knee = np.clip(centre, self._top, self._top + math.log(_FARTHEST_KNEE))
+        lowest = math.log(self.least / _FARTHEST_BELOW) if self.is_positive else -math.inf
+        centre = np.maximum(own := learnt.mean(), lowest)
+        knee = np.clip(centre, self._top, self._top + self.reach)
         link = self._link(np.minimum(knee, centre + _KNEE_DEVIATIONS * learnt.std()))
-        return Bounded.keeping_mean(learnt, link, self.low, self.high)
+        return Bounded.keeping_mean(learnt, link, self.low, self.high, lift=centre - own)
 
     def restore(self, learnt: Array) -> Array:
         """Values on the scale that was learnt, as targets."""
-        link = self._link(self._top + math.log(_FARTHEST_KNEE))
+        link = self._link(self._top + self.reach)
         return np.clip(link.inverse(learnt), self.low, self.high)
 
     @property
@@ -114,8 +124,14 @@ def _knees(X: Array) -> Array | None:
     knees = np.zeros(X.shape[1])
     for at, column in enumerate(X.T):
         if column.min() >= 0 < column.max() and _skew(column) > _SKEWED_INPUT:
-            knees[at] = np.median(column[column > 0]) / 2
+            knees[at] = _rough_range(np.median(column[column > 0]))[0] / 2
     return knees if knees.any() else None
+
+
+def _rough_range(positive: Any) -> tuple[float, float]:
+    """The powers of 1.25 just outside the values."""
+    powers = np.log(positive, dtype=float) / math.log(_ROUGHLY)
+    return _ROUGHLY ** math.floor(powers.min()), _ROUGHLY ** math.ceil(powers.max())
 
 
 def _skew(values: Array) -> float:
@@ -151,10 +167,10 @@ def check_target_parameters(bounds: Any, target_scale: Any) -> None:
 def check_targets(y: Array, bounds: Any, target_scale: str) -> None:
     """Refuse targets that contradict what the user has said of them."""
     low, high = np.array(given_bounds(bounds), y.dtype)
-    if len(beyond := np.flatnonzero((y < low) | (y > high))):
+    if len(beyond := y[(y < low) | (y > high)]):
         raise ValueError(
-            f"y has {len(beyond)} of {len(y)} values beyond bounds=({low:g}, {high:g}). "
-            f"The first is {y[beyond[0]]:g}. Correct them, or widen the bounds."
+            f"y has {len(beyond)} of {y.size} values beyond bounds=({low:g}, {high:g}). "
+            f"The first is {beyond[0]:g}. Correct them, or widen the bounds."
         )
     if target_scale == "log" and y.min() <= 0:
         raise ValueError(f"target_scale='log' needs positive targets, and y has {y.min():g}.")

@@ -57,11 +57,16 @@ def _end_of_tail(sizes: Array) -> Array:
     most, steps = most_wild(sizes.shape[1]), min(_STEPS_MEASURED, sizes.shape[1] // 3)
     largest = np.sort(np.partition(sizes, -most - steps - 1)[:, -most - steps - 1 :])[:, ::-1]
     limits = np.full(len(sizes), np.inf)
-    with np.errstate(divide="ignore", invalid="ignore"):  # A column that is nearly all 0 has none.
+    with np.errstate(divide="ignore", invalid="ignore"):
         logs = np.log(largest)
         for count in range(1, most + 1):
-            step = logs[:, count : count + steps].mean(axis=1) - logs[:, count + steps]  # Hill's.
-            gap = logs[:, count - 1] - logs[:, count]
-            is_wild = gap > np.maximum(_LEAST_GAP, _STEPS_IN_A_GAP * step)
+            tail = logs[:, count : count + steps + 1]
+            is_measured = np.isfinite(tail)  # In a sparse column, the tail ends at the zeros.
+            above_last = tail - tail.min(axis=1, where=is_measured, initial=np.inf, keepdims=True)
+            measured = is_measured.sum(axis=1) - 1
+            step = above_last.sum(axis=1, where=is_measured) / measured  # Hill's estimate.
+            # Fewer steps say less of the tail, so it takes a wider gap.
+            least = np.maximum(_LEAST_GAP, _STEPS_IN_A_GAP * step) * np.sqrt(steps / measured)
+            is_wild = (measured >= 2) & (logs[:, count - 1] - logs[:, count] > least)
             limits[is_wild] = 2 * largest[is_wild, count]
     return limits

@@ -39,6 +39,8 @@ def test_no_fold_parts_equal_inputs_or_a_group(seed):
         (random.normal(size=(10, 4)), False),
         (random.integers(2, size=(60, 100)), False),  # Fingerprints.
         (np.arange(40)[:, None], False),
+        (np.array([[1], [2], [5], [10], [20], [50], [100], [200], [500]]), True),
+        (random.normal(size=(12, 1)), False),
         (random.dirichlet([1, 1, 1], 30), False),  # All rows have one sum.
     ],
 )

@@ -109,6 +109,26 @@ def test_rows_that_have_been_learnt_become_familiar(make, move, pieces):
     assert model.novelty([[-40, 40, 0, 0]]) > 3
 
 
+def test_a_stream_that_is_saved_after_every_row_knows_what_is_far(tmp_path):
+    (X, y), model = smooth(100), PBPRegressor(random_state=0)
+    for row in range(len(X)):
+        model.partial_fit(X[row : row + 1], y[row : row + 1]).save(tmp_path / "model.npz")
+        model = load(tmp_path / "model.npz")
+    assert model.novelty(X).max() < UNFAMILIAR < model.novelty(X + 20).min()
+
+
+def test_an_input_that_begins_to_vary_begins_to_count():
+    X, y = smooth(600)
+    X[:300, 1] = 0
+    model = (
+        PBPRegressor(max_epochs=2, random_state=0)
+        .fit(X[:300], y[:300])
+        .partial_fit(X[300:], y[300:])
+    )
+    near, far = model.novelty([[0, 1, 0, 0], [0, 100, 0, 0]])
+    assert near < 1 < 10 < far
+
+
 def test_the_summary_of_a_drifting_stream_stays_small():
     X, y = smooth(40_000)
     X[:, 0] += np.arange(len(X)) / 20

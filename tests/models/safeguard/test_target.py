@@ -62,7 +62,7 @@ def test_lives_that_span_decades_are_learnt_by_their_log(regressor, case):
     assert (model.target_scale_, model.bounds_) == ("log", (0, np.inf))
     assert coverage(model, X, y) >= 0.9
     assert np.mean(abs(np.log(model.predict(X) / y)) < np.log(3)) >= 0.95
-    far = model.predict_distribution([[-1e4, 0], [1e4, 0]])
+    far = model.predict_distribution([[-1e4, 0], [1e4, 0], [1e7, 0]])
     assert np.isfinite([far.mean(), far.std()]).all()
     assert far.ppf(0.001).min() >= 0
 
@@ -130,6 +130,25 @@ def test_later_targets_can_disprove_an_inferred_bound(scale, tmp_path):
         model.partial_fit(rows, 1 + 9 * rows[:, 0] + random.normal(0, 0.2, 100))
     model.save(tmp_path / "model.npz")
     assert load(tmp_path / "model.npz").predict([[-0.4]]) == pytest.approx(-2.6, abs=0.6)
+
+
+def test_one_zero_does_not_wreck_a_model_on_the_log_scale():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, 3))
+    y = np.exp(X[:, 0] + random.normal(0, 0.1, 600))
+    model = PBPRegressor(random_state=0).fit(X[:300], y[:300])
+    before = np.median(model.predict(X[300:], True)[1])
+    assert np.median(model.partial_fit(X[:1], [0.0]).predict(X[300:], True)[1]) < 1.5 * before
+
+
+def test_partial_fit_heeds_parameters_that_were_set_later():
+    X, y = smooth(100)
+    model = PBPRegressor(max_epochs=2).fit(X, y).set_params(bounds=(-1, 1))
+    assert abs(model.partial_fit(X[:2], [0.5, 0.5]).predict(X)).max() <= 1
+    with pytest.raises(ValueError, match="Only fit can change the scale"):
+        model.set_params(target_scale="log").partial_fit(X[:2], [0.5, 0.5])
+    with pytest.raises(ValueError, match=r"100 of 200 values beyond.*first is 2"):
+        PBPRegressor(bounds=(0, 1)).fit(X, np.tile([0.5, 2], (100, 1)))
 
 
 def test_the_mass_on_a_bound_is_no_density_on_the_leaderboard(regressor, case):

@@ -49,6 +49,19 @@ def test_a_target_can_be_wild_within_the_range_of_the_others(case):
     assert left_out(X, y) == [row]
 
 
+def test_a_wild_cell_is_found_in_a_column_of_mostly_zeros():
+    X, y = smooth(200)
+    X[:, 1] = np.arange(200) % 30 == 0
+    X[3, 1] = 1000
+    assert left_out(X, y) == [3]
+
+
+def test_far_values_that_make_a_class_are_kept():
+    X, y = smooth(200)
+    X[:2, 1], labels = [60, 61], np.r_[2, 2, y[2:] > 0]
+    assert not len(PBPClassifier(max_epochs=2).fit(X, labels).wild_rows_)
+
+
 def test_only_the_wild_one_of_some_replicates_is_left_out(case):
     (X, y), _ = case("replicates")
     y[9] *= 100

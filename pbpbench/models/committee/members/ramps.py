@@ -1,17 +1,16 @@
 """Piecewise-linear inputs (Gorishniy et al. 2022), with which a network can learn sharp bends."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
 from pbpbench.models import Array
+from pbpbench.models.committee.members.neighbours import nearest_groups
 
 _SHORTEST_RAMP = 1e-6  # In standard deviations. Values nearer than this are the same in float32.
 
 
-@dataclass(frozen=True, eq=False)
-class Ramps:
+class Ramps(NamedTuple):
     """Each ramp rises from −1 to 1 while one input goes from one of its quantiles to the next."""
 
     inputs: Array
@@ -19,9 +18,10 @@ class Ramps:
     ends: Array
 
     @classmethod
-    def fit(cls, X: Array, most_an_input: int) -> Self:
+    def fit(cls, X: Array, groups: Array, most_an_input: int, least_averaged: int) -> "Ramps":
         """An input gets fewer ramps where its quantiles coincide, and none if it has two values."""
-        edges = np.quantile(X, np.linspace(0, 1, most_an_input + 1), axis=0, method="nearest").T
+        ranks = np.linspace(0, len(X) - 1, most_an_input + 1).round().astype(int)
+        edges = np.array([_edges(column, groups, ranks, least_averaged) for column in X.T])
         rises = np.diff(edges) > _SHORTEST_RAMP
         inputs, steps = np.nonzero(rises & (rises.sum(axis=1, keepdims=True) > 1))
         return cls(inputs, edges[inputs, steps], edges[inputs, steps + 1])
@@ -30,8 +30,16 @@ class Ramps:
         """The inputs and then the ramps, in float32. Only the inputs go on beyond the data."""
         wide = np.empty((len(X), X.shape[1] + len(self.inputs)), np.float32)
         wide[:, : X.shape[1]] = X
-        for k in np.unique(self.inputs):
-            own = np.flatnonzero(self.inputs == k)
-            progress = (X[:, [k]] - self.starts[own]) / (self.ends[own] - self.starts[own])
-            wide[:, X.shape[1] + own] = np.clip(2 * progress - 1, -1, 1)
+        step = 1 + (1 << 16) // wide.shape[1]
+        for rows in (slice(start, start + step) for start in range(0, len(X), step)):
+            progress = (X[rows, self.inputs] - self.starts) / (self.ends - self.starts)
+            wide[rows, X.shape[1] :] = np.clip(2 * progress - 1, -1, 1)
         return wide
+
+
+def _edges(column: Array, groups: Array, ranks: Array, least: int) -> Array:
+    """Each is the mean of the values nearest to that rank's, from so many groups."""
+    values = np.sort(column)[ranks]
+    return np.sort(
+        [column[nearest_groups(abs(column - each), groups, least)].mean() for each in values]
+    )

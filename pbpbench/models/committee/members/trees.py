@@ -1,97 +1,111 @@
 """The members that are made of trees. They learn steps, and what only nearby rows give away."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from pbpbench.models import Array
-from pbpbench.models.committee.members.forest import Forest, grow_tree
-from pbpbench.models.committee.members.prediction import Prediction
-from pbpbench.models.committee.recipe import BoostingPlan, ForestPlan
-from pbpbench.models.saving import State
+from pbpbench.models.committee.members.forest import Forest
+from pbpbench.models.committee.members.growing import Grower, Nodes, Table
+from pbpbench.models.committee.members.member import Budget, Lesson, Member, Plan, Prediction
 
-_BOOSTING_RATE = 0.1
-_BOOSTING_PATIENCE = 30
+_TREES, _DEEPEST = 40, 200
+_TRIED_SHARE = 0.6  # Of the inputs, at each node of the forest.
+_MOST_ROWS = 40_000  # Of a larger table, each tree of a forest sees a sample. That bounds its size.
+_MOST_ROTATED = 64
 _FLAT_VARIANCE = 1e-9  # Along such a direction, the rows differ by rounding alone.
+
+_ROUNDS, _RATE, _PATIENCE = 400, 0.1, 25
+_SHALLOWEST = 5  # The depth of boosted trees. It grows by one for 2.5 times the rows.
 
 
 @dataclass(frozen=True, eq=False)
-class ForestMember:
+class ForestMember(Member):
     """Fully grown trees, which may also split along the inputs' principal directions."""
 
     directions: Array
     """(inputs, directions)"""
-    forest: Forest
+    forest: tuple[Array, ...]
+    folds: int
 
     @classmethod
-    def train(cls, plan: ForestPlan, X: Array, y: Array, seed: int) -> Self:
-        directions = np.empty((X.shape[1], 0))
-        if plan.rotates:
-            variances, vectors = np.linalg.eigh(np.cov(X, rowvar=False, bias=True))
-            directions = vectors[:, variances > _FLAT_VARIANCE]
-        wide, random = _beside(X, directions), np.random.RandomState(seed)
-        trees = (grow_tree(wide, y, random, max_features=plan.splits) for _ in range(plan.trees))
-        return cls(directions, Forest.of(trees))
+    def plan(cls, budget: Budget) -> Plan:
+        rotates = 1 < budget.inputs <= min(_MOST_ROTATED, budget.rows / 3)
+        return {"trees": budget.steps(_TREES), "rotates": rotates}
 
-    def by_tree(self, X: Array) -> Array:
-        """Each tree's prediction: (rows, trees)."""
-        return self.forest.leaf_values(_beside(X, self.directions))
+    @classmethod
+    def train(cls, lesson: Lesson, trees: int, rotates: bool) -> Self:
+        X = lesson.specimens.X
+        directions = np.empty((X.shape[1], 0))
+        if rotates:
+            variances, vectors = np.linalg.eigh(np.cov(X, rowvar=False))
+            directions = vectors[:, variances > _FLAT_VARIANCE]
+        wide = _beside(X, directions)
+        table, inputs = _table(lesson, wide), wide.shape[1]
+
+        def grow(rows: Array, held_out: Array, seed: int) -> list[Nodes]:
+            grower = Grower(table, inputs, seed, depth=_DEEPEST, tried=_TRIED_SHARE)
+            return [grower.grow(_sample(rows, grower)) for _ in range(trees)]
+
+        by_fold = lesson.each_fold(grow)
+        return cls(directions, Forest.of([tree for own in by_fold for tree in own]), len(by_fold))
 
     def predict(self, X: Array) -> Prediction:
-        values = self.by_tree(X)
-        mean, variance = values.mean(axis=1, dtype=float), values.var(axis=1, dtype=float)
-        return Prediction(mean, variance, np.zeros(len(X)))
-
-    def to_state(self) -> State:
-        return {"directions": self.directions, "forest": vars(self.forest)}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(state["directions"], Forest(**state["forest"]))
+        values = Forest(*self.forest).leaf_values(_beside(X, self.directions))
+        by_tree = values.reshape(len(X), self.folds, -1).swapaxes(0, 1)
+        mean = by_tree.mean(axis=2, dtype=float)
+        variance = np.square(by_tree - mean[..., None].astype(np.float32)).mean(axis=2, dtype=float)
+        return Prediction(mean, variance, by_tree=by_tree)
 
 
-@dataclass(frozen=True)
-class BoostingMember:
+@dataclass(frozen=True, eq=False)
+class BoostingMember(Member):
     """Shallow trees, each fitted to the errors that the earlier ones leave."""
 
-    forest: Forest
+    forest: tuple[Array, ...]
+    fold_of_tree: Array
 
     @classmethod
-    def train(
-        cls, plan: BoostingPlan, X: Array, y: Array, rows: Array, held_out: Array, seed: int
-    ) -> Self:
-        X_held_out, errors = np.ascontiguousarray(X[held_out], np.float32), y[held_out]
-        trees, losses = [], []
-        for tree in _boosted(plan, X[rows], y[rows], np.random.RandomState(seed)):
-            errors = errors - _BOOSTING_RATE * tree.predict(X_held_out)[:, 0]
-            trees.append(tree)
-            losses.append(errors @ errors)
-            if len(trees) - np.argmin(losses) > _BOOSTING_PATIENCE:
-                break
-        return cls(Forest.of(trees[: np.argmin(losses) + 1]))
+    def plan(cls, budget: Budget) -> Plan:
+        depth = _SHALLOWEST + round(math.log(budget.size, 2.5))
+        return {
+            "rounds": budget.steps(max(_ROUNDS / 2, _ROUNDS / budget.size**0.2)),
+            "depth": depth,
+        }
+
+    @classmethod
+    def train(cls, lesson: Lesson, rounds: int, depth: int) -> Self:
+        X, y = lesson.specimens.X, lesson.specimens.y
+        table = _table(lesson, X)
+
+        def boost(rows: Array, held_out: Array, seed: int) -> list[Nodes]:
+            grower = Grower(table, X.shape[1], seed, depth=depth, tried=1.0, rate=_RATE)
+            trees: list[Nodes] = []
+            errors, losses = y[held_out, None], np.empty(0)
+            while len(trees) < rounds and (not trees or len(trees) - losses.argmin() <= _PATIENCE):
+                trees += (new := [grower.grow(rows) for _ in range(min(_PATIENCE, rounds))])
+                steps = _RATE * Forest.of(new).leaf_values(X[held_out])
+                errors = errors[:, -1:] - steps.cumsum(axis=1, dtype=float)
+                losses = np.r_[losses, np.square(errors).sum(axis=0)]
+            return trees[: losses.argmin() + 1]
+
+        by_fold = lesson.each_fold(boost)
+        owners = np.repeat(np.arange(len(by_fold)), list(map(len, by_fold)))
+        return cls(Forest.of([tree for own in by_fold for tree in own]), owners)
 
     def predict(self, X: Array) -> Prediction:
-        return Prediction(_BOOSTING_RATE * self.forest.total(X), *np.zeros((2, len(X))))
-
-    def to_state(self) -> State:
-        return vars(self.forest)
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        return cls(Forest(**state))
+        return Prediction(_RATE * Forest(*self.forest).sums(X, self.fold_of_tree).T)
 
 
-def _boosted(
-    plan: BoostingPlan, X: Array, errors: Array, random: np.random.RandomState
-) -> Iterator[Any]:
-    X = np.ascontiguousarray(X, np.float32)
-    limits = {"max_depth": plan.depth, "min_samples_leaf": 2, "max_features": plan.splits}
-    for _ in range(plan.rounds):
-        tree = grow_tree(X, errors, random, **limits)
-        errors = errors - _BOOSTING_RATE * tree.predict(X)[:, 0]
-        yield tree
+def _table(lesson: Lesson, X: Array) -> Table:
+    specimens = lesson.specimens
+    return Table.of(X, specimens.y, specimens.groups.of_specimen, lesson.least_averaged)
+
+
+def _sample(rows: Array, grower: Grower) -> Array:
+    return grower.random.choice(rows, _MOST_ROWS, replace=False) if len(rows) > _MOST_ROWS else rows
 
 
 def _beside(X: Array, directions: Array) -> Array:

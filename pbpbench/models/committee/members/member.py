@@ -1,0 +1,108 @@
+"""What a member of the committee is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from pbpbench.models import Array
+from pbpbench.models.safeguard.groups import Specimens
+from pbpbench.models.saving import State
+
+Model = TypeVar("Model")
+Plan = dict[str, Any]
+"""The keyword arguments of a member's `train`."""
+
+
+class Prediction(NamedTuple):
+    """Each fold's model's, as (folds, rows). A member that has no opinion on a field has None."""
+
+    mean: Array
+    epistemic_variance: Array | None = None
+    log_noise: Array | None = None
+    """The log of the noise's variance."""
+    by_tree: Array | None = None
+    """(folds, rows, trees)"""
+
+
+class Budget(NamedTuple):
+    """All that a plan may depend on."""
+
+    rows: int
+    inputs: int
+    share: float
+    """Under 1 where the effort is less than one fold's, which then shortens the training."""
+
+    @property
+    def size(self) -> float:
+        """In thousands of rows, from 1 up. More rows make each model both slower and steadier."""
+        return max(1.0, self.rows / 1000)
+
+    def steps(self, full: float) -> int:
+        return max(2, round(self.share * full))
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """The table that a member learns, and the rows that each of its models must do without."""
+
+    specimens: Specimens
+    folds: list[Array]
+    least_averaged: int
+    """The fewest groups behind anything that it stores."""
+    seed: int
+    n_jobs: int | None = None
+
+    def each_fold(self, train: Callable[[Array, Array, int], Model]) -> list[Model]:
+        """`train(rows, held_out, seed)` for each fold, in threads."""
+        everything = np.arange(len(self.specimens.y))
+        seeds = np.random.default_rng(self.seed).integers(2**31 - 1, size=len(self.folds))
+        return Parallel(self.n_jobs, prefer="threads")(
+            delayed(train)(np.delete(everything, fold), fold, int(seed))
+            for fold, seed in zip(self.folds, seeds, strict=True)
+        )
+
+
+class Member(ABC):
+    """One kind of model, trained once without each fold, on standardised data.
+
+    A subclass is a dataclass of plain values, which are its state. Its name is part of the format.
+    """
+
+    classes: ClassVar[dict[str, type["Member"]]] = {}
+    is_network: ClassVar[bool] = False
+    """Networks disagree far from the data, where all else goes flat."""
+
+    def __init_subclass__(cls) -> None:
+        Member.classes[cls.__name__] = cls
+
+    @classmethod
+    @abstractmethod
+    def plan(cls, budget: Budget) -> Plan | None:
+        """How to train on a table of that shape, or None to sit it out."""
+
+    @classmethod
+    @abstractmethod
+    def train(cls, lesson: Lesson, *args: Any, **plan: Any) -> Self: ...
+
+    @abstractmethod
+    def predict(self, X: Array) -> Prediction: ...
+
+    def to_state(self) -> State:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(**state)
+
+
+def member_to_state(member: Member) -> State:
+    return {type(member).__name__: member.to_state()}
+
+
+def member_from_state(state: State) -> Member:
+    ((name, own),) = state.items()
+    return Member.classes[name].from_state(own)
