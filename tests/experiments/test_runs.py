@@ -25,7 +25,9 @@ REGRESSIONS = [
 def test_a_run_is_the_estimator_on_the_standard_split():
     data = made_up()
     train, test = standard_splits(len(data.y))[2]
-    model = PBPRegressor((6,), max_epochs=3, random_state=9).fit(data.X[train], data.y[train])
+    model = PBPRegressor((6,), max_epochs=3, safeguard=False, random_state=9).fit(
+        data.X[train], data.y[train]
+    )
     outcome = execute("early-stopping", data, "baseline", repeat=2)
     np.testing.assert_array_equal(outcome.arrays["mean"], model.predict(data.X[test]))
     np.testing.assert_array_equal(outcome.arrays["y"], data.y[test])
@@ -100,7 +102,9 @@ def test_the_other_readings_of_table_2(method, recode, splits):
     data = made_up(task="classification")
     data = replace(data, X=data.X.round().clip(-1, 1))
     X, (train, test) = np.vectorize(recode.get)(data.X), map(list, splits)
-    model = PBPClassifier((6,), max_epochs=3, random_state=8).fit(X[train], data.y[train])
+    model = PBPClassifier((6,), max_epochs=3, safeguard=False, random_state=8).fit(
+        X[train], data.y[train]
+    )
     outcome = execute("classification", data, method, repeat=1)
     np.testing.assert_allclose(outcome.arrays["probabilities"], model.predict_proba(X[test]))
 

@@ -27,7 +27,7 @@ def test_the_replay_gives_what_real_fits_give(repeat):
     assert len(stops) > 1
 
     train, test = standard_splits(len(data.y))[repeat]
-    eager = PBPRegressor((20,), max_epochs=120, stopping="gl", stopping_window=1)
+    eager = PBPRegressor((20,), max_epochs=120, stopping="gl", stopping_window=1, safeguard=False)
     eager.set_params(random_state=7 + repeat).fit(data.X[train], data.y[train])
     rmse = np.sqrt(np.mean((eager.predict(data.X[test]) - data.y[test]) ** 2))
     assert replayed[OURS._replace(tested="always").column("gl", "rmse")] == pytest.approx(rmse)

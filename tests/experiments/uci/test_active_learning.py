@@ -10,7 +10,9 @@ DATA = made_up(rows=160)
 
 
 def fitted(rows):
-    return PBPRegressor((6,), max_epochs=3, random_state=7).fit(DATA.X[rows], DATA.y[rows])
+    return PBPRegressor((6,), max_epochs=3, safeguard=False, random_state=7).fit(
+        DATA.X[rows], DATA.y[rows]
+    )
 
 
 def test_each_addition_is_the_pools_most_uncertain_row_and_the_rmse_is_the_last():

@@ -154,7 +154,9 @@ def test_bad_parameters_are_named(options, message):
 
 @pytest.mark.parametrize(("first", "unrefined"), [(1, 0), (3, 2), (None, 5)])
 def test_the_prior_is_refined_from_the_epoch_asked_for(first, unrefined):
-    model = PBPRegressor(max_epochs=5, refine_prior_from=first, random_state=0).fit(*sine())
+    model = PBPRegressor(
+        max_epochs=5, refine_prior_from=first, safeguard=False, random_state=0
+    ).fit(*sine())
     is_initial = model.history_["prior_variance"] == 6 / 5
     assert is_initial.tolist() == [True] * unrefined + [False] * (5 - unrefined)
 
@@ -201,7 +203,7 @@ def test_a_copy_has_all_that_was_learnt_and_then_goes_its_own_way(duplicate):
 
 def test_the_posterior_follows_partial_fit_and_predictions_follow_the_posterior():
     X, y = sine()
-    model = PBPRegressor(max_epochs=1, random_state=0).fit(X, y)
+    model = PBPRegressor(max_epochs=1, safeguard=False, random_state=0).fit(X, y)
     first, before = model.posterior_, model.predict(X)
     assert model.partial_fit(X, y).posterior_.noise.a > first.noise.a + 50
     learnt = model.partial_fit(X, y).predict(X)
