@@ -23,6 +23,7 @@ SLOW_PARTS = (
     "committee-scaling",
     "small-tables",
     "gap-figure",
+    "printed-scores",
     "faults",
 )
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pbpbench.cli.options import split_assignments
-from pbpbench.cli.outputs import check_output, force_option
+from pbpbench.cli.outputs import check_output, check_sheet_name, force_option
 from pbpbench.cli.table_options import table_options
 from pbpbench.errors import UsageError
 
@@ -30,6 +30,23 @@ if TYPE_CHECKING:
     default="committee",
     show_default=True,
     help="The model of numbers. A target of words gets PBP's classifier.",
+)
+@click.option(
+    "--group",
+    metavar="COLUMN",
+    help="Rows that share a value here, such as a batch's, belong together.",
+)
+@click.option(
+    "--bounds",
+    multiple=True,
+    metavar="TARGET=LOW:HIGH",
+    help="No prediction lies beyond these. Either end may be empty.",
+)
+@click.option(
+    "--held-out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Hold out every row in turn, and write those predictions here, as CSV or .xlsx.",
 )
 @click.option(
     "--set",
@@ -59,6 +76,9 @@ def fit(
     table: Path,
     targets: tuple[str, ...],
     model: str,
+    group: str | None,
+    bounds: tuple[str, ...],
+    held_out: Path | None,
     settings: dict[str, str],
     seed: int,
     out: Path,
@@ -70,6 +90,8 @@ def fit(
     from pbpbench.data.tables import read_training_table
     from pbpbench.models.saving import is_saved_model
     from pbpbench.tabular import figure, summary, training
+    from pbpbench.tabular.held_out import holds_held_out, write_held_out
+    from pbpbench.tabular.ranges import parse_ranges
 
     if not all(target.strip(", ") for target in targets):
         raise UsageError("--target needs a column's name or number.")
@@ -79,14 +101,24 @@ def fit(
     check_output(out, [table], "a saved model", is_saved_model, force)
     picture = out.with_suffix(".png")
     check_output(picture, [table], "a model's figure", figure.is_figure, force)
+    if held_out := held_out and held_out.expanduser():
+        if held_out.resolve() in (out.resolve(), picture.resolve()):
+            raise UsageError(f"--held-out needs a file of its own, not {held_out}.")
+        check_output(held_out, [table], "held-out predictions", holds_held_out, force, "--held-out")
+        check_sheet_name(held_out, "--held-out")
 
-    rows = read_training_table(table, targets, table_options)
+    rows = read_training_table(table, targets, table_options, group=group, any_categories=True)
+    limits = parse_ranges("--bounds", bounds, rows.schema.targets)
     click.echo(summary.describe_table(rows))
-    estimators = training.make_estimators(rows, model, settings, seed)
-    fitted, assessments = training.train(rows, estimators, seed)
+    estimators = training.make_estimators(rows, model, settings, limits, seed)
+    fitted, assessments = training.train(rows, estimators, seed, holds_out_all=bool(held_out))
     fitted.save(out)
+    if held_out:
+        write_held_out(assessments, held_out)
     for assessment in assessments:
         click.echo(f"\n{summary.describe_assessment(assessment)}")
     with atomic_file(picture) as file:
         file.write(figure.draw(assessments))
     click.echo(f"\nSaved the model of all rows as {out}, and its figure as {picture}.")
+    if held_out:
+        click.echo(f"The held-out predictions are in {held_out}.")

@@ -8,22 +8,36 @@ import click
 
 from pbpbench.errors import UsageError
 
+_OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".parquet", ".mat", ".npz", ".gz")
+
 force_option = click.option(
     "--force", is_flag=True, help="Replace a file that is no earlier output of this command."
 )
 
 
+def check_sheet_name(out: Path, option: str = "--out") -> None:
+    if out.suffix.lower() in _OTHER_FORMATS:
+        raise UsageError(
+            f"The predictions are CSV or .xlsx, so {option} cannot end in {out.suffix}."
+        )
+
+
 def check_output(
-    out: Path, inputs: Iterable[Path], kind: str, is_earlier: Callable[[Path], bool], force: bool
+    out: Path,
+    inputs: Iterable[Path],
+    kind: str,
+    is_earlier: Callable[[Path], bool],
+    force: bool,
+    option: str = "--out",
 ) -> None:
     """Refuse, before any work is done, a file that cannot or should not be written."""
     for path in inputs:
         if out.exists() and path.exists() and out.samefile(path):
-            raise UsageError(f"Writing {out} would replace {path}. Choose another --out.")
+            raise UsageError(f"Writing {out} would replace {path}. Choose another {option}.")
     folder = next(parent for parent in Path(os.path.realpath(out)).parents if parent.exists())
     if (out.exists() and not out.is_file()) or not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise UsageError(f"{out} cannot be written as a file. Choose another --out.")
+        raise UsageError(f"{out} cannot be written as a file. Choose another {option}.")
     if not force and out.exists() and out.stat().st_size and not is_earlier(out):
         raise UsageError(
-            f"{out} exists, and is not {kind}. Choose another --out, or replace it with --force."
+            f"{out} exists, and is not {kind}. Choose another {option}, or replace it with --force."
         )

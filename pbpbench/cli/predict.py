@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING
 import click
 
 from pbpbench.cli.options import say
-from pbpbench.cli.outputs import check_output, force_option
+from pbpbench.cli.outputs import check_output, check_sheet_name, force_option
 from pbpbench.cli.table_options import table_options
 from pbpbench.errors import PbpbenchError, UsageError
 
 if TYPE_CHECKING:
     from pbpbench.data.table_options import TableOptions
-
-_OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".parquet", ".mat", ".npz", ".gz")
 
 
 @click.command()
@@ -28,6 +26,13 @@ _OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".parquet", ".mat", ".npz", ".gz")
     help="The probability that a row's value lies between its lower and upper ends.",
 )
 @click.option(
+    "--spec",
+    "specs",
+    multiple=True,
+    metavar="TARGET=LOW:HIGH",
+    help="Also give the probability of a value in this range. Either end may be empty.",
+)
+@click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     default="predictions.csv",
@@ -37,7 +42,13 @@ _OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".parquet", ".mat", ".npz", ".gz")
 @force_option
 @table_options
 def predict(
-    model: Path, table: Path, level: float, out: Path, force: bool, table_options: "TableOptions"
+    model: Path,
+    table: Path,
+    level: float,
+    specs: tuple[str, ...],
+    out: Path,
+    force: bool,
+    table_options: "TableOptions",
 ) -> None:
     """Predict each row of a table, with a model that `fit` saved.
 
@@ -48,13 +59,14 @@ def predict(
     from pbpbench.models.saving import load
     from pbpbench.tabular.model import TableModel
     from pbpbench.tabular.predictions import holds_predictions, write_predictions
+    from pbpbench.tabular.ranges import parse_ranges
+    from pbpbench.tabular.summary import describe_tally
 
     if not 0 < level < 1:
         raise UsageError(f"--level must lie between 0 and 1, as 0.95 does, and is {level:g}.")
     model, table, out = model.expanduser(), table.expanduser(), out.expanduser()
     check_output(out, [model, table], "a file of predictions", holds_predictions, force)
-    if out.suffix.lower() in _OTHER_FORMATS:
-        raise UsageError(f"The predictions are CSV or .xlsx, so --out cannot end in {out.suffix}.")
+    check_sheet_name(out)
     try:
         fitted = load(model)
     except ValueError as error:
@@ -66,9 +78,13 @@ def predict(
         )
 
     messages: list[str] = []
+    limits = parse_ranges("--spec", specs, fitted.schema.targets)
     chunks = read_new_rows(table, fitted.schema, table_options, messages)
-    n_rows, n_noted = write_predictions(fitted, chunks, level, out, messages)
+    written = write_predictions(fitted, chunks, level, limits, out, messages)
     for message in messages:
         say(message)
-    noted = f" See the note on {n_noted:,} of them." if n_noted else ""
-    click.echo(f"Wrote {counted(n_rows, 'row')} to {out}.{noted}")
+    noted = f" See the note on {written.noted:,} of them." if written.noted else ""
+    click.echo(f"Wrote {counted(written.rows, 'row')} to {out}.{noted}")
+    for tally in written.tallies:
+        if tally.rows:
+            click.echo(describe_tally(tally, level))

@@ -1,19 +1,25 @@
-"""The figure that is saved beside a model: four panels for each target, from held-out rows."""
+"""The figure that is saved beside a model: for each target, its held-out rows and its curves."""
 
 import io
+import math
 import struct
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix
 
-from pbpbench.report.style import BLUE, GREY, ORANGE, RC, RED, literal, new_figure
-from pbpbench.tabular.assessment import LEVEL, Assessment, Forecast
+from pbpbench.evaluation.scores import LEVELS
+from pbpbench.report.style import BLUE, GREEN, GREY, ORANGE, RC, RED, literal, new_figure
+from pbpbench.tabular.assessment import Assessment
+from pbpbench.tabular.curves import curves_to_draw, draw_curve
+from pbpbench.tabular.scoring import LEVEL
 from pbpbench.tabular.summary import MOST_INPUTS
 
 _MOST_POINTS = 300
@@ -27,18 +33,31 @@ def draw(assessments: Sequence[Assessment]) -> bytes:
     with matplotlib.style.context(["default", RC]), warnings.catch_warnings():
         # A name in a script that the font lacks is drawn as boxes, which says the same.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = new_figure(height=3.0 * len(assessments), width=11.5)
-        strips = figure.subfigures(len(assessments), squeeze=False)[:, 0]
-        for strip, assessment in zip(strips, assessments, strict=True):
-            strip.suptitle(
+        curves = [curves_to_draw(each) for each in assessments]
+        heights = [(3.0, 0.3 + 2.2 * math.ceil(len(own) / 4)) for own in curves]
+        figure = new_figure(height=np.sum(heights), width=11.5)
+        strips = np.reshape(
+            figure.subfigures(2 * len(heights), squeeze=False, height_ratios=np.ravel(heights)),
+            (-1, 2),
+        )
+        for (scores, effects), assessment, inputs in zip(strips, assessments, curves, strict=True):
+            scores.suptitle(
                 f"{literal(assessment.target.name, 60)}: {assessment.model} on "
-                f"{len(assessment.actual):,} held-out rows",
+                f"{len(assessment.answers[0].rows):,} held-out rows like the old ones",
                 fontsize=10,
                 fontweight="bold",
             )
             panels = _CLASS_PANELS if assessment.target.kind == "category" else _NUMBER_PANELS
-            for ax, panel in zip(strip.subplots(1, 4), panels, strict=True):
+            for ax, panel in zip(scores.subplots(1, 4), panels, strict=True):
                 panel(ax, assessment)
+            effects.suptitle(
+                "How each input acts: the average prediction, with its 95% band. "
+                "Grey lies beyond the training rows.",
+                fontsize=9,
+            )
+            grid = effects.add_gridspec(math.ceil(len(inputs) / 4), 4)
+            for place, (at, period) in enumerate(inputs):
+                draw_curve(effects.add_subplot(grid[place]), assessment, at, period)
         figure.savefig(
             image := io.BytesIO(), format="png", dpi=150, metadata={"Software": "pbpbench"}
         )
@@ -56,49 +75,68 @@ def is_figure(path: Path) -> bool:
 
 
 def _predicted_against_actual(ax: Axes, assessment: Assessment) -> None:
-    forecast: Forecast = assessment.predictions[assessment.model]
+    own = assessment.answers[0].own
+    lower, upper = own.interval
     for rows, colour in _inside_and_outside(assessment):
-        actual = assessment.actual[rows]
-        ax.vlines(actual, forecast.lower[rows], forecast.upper[rows], colour, lw=0.6, alpha=0.35)
-        ax.plot(actual, forecast.mean[rows], ".", color=colour, markersize=3.5)
-    ends = assessment.actual.min(), assessment.actual.max()
+        ax.vlines(own.actual[rows], lower[rows], upper[rows], colour, lw=0.6, alpha=0.35)
+        ax.plot(own.actual[rows], own.mean[rows], ".", color=colour, markersize=3.5)
+    ends = own.actual.min(), own.actual.max()
     ax.plot(ends, ends, "--", color=GREY, linewidth=0.8)
     ax.set(title=f"Predictions, with {LEVEL:.0%} intervals", xlabel="actual", ylabel="predicted")
+    if _is_log(assessment):
+        ax.set(xscale="log", yscale="log")
 
 
 def _residuals(ax: Axes, assessment: Assessment) -> None:
-    mean = assessment.predictions[assessment.model].mean
+    own, is_log = assessment.answers[0].own, _is_log(assessment)
+    residuals = own.actual / own.mean if is_log else own.actual - own.mean
     labels = "inside its interval", "outside"
     for (rows, colour), label in zip(_inside_and_outside(assessment), labels, strict=True):
-        residuals = assessment.actual[rows] - mean[rows]
-        ax.plot(mean[rows], residuals, ".", color=colour, markersize=3.5, label=label)
-    ax.axhline(0, linestyle="--", color=GREY, linewidth=0.8)
-    ax.set(title="Residuals", xlabel="predicted", ylabel="actual − predicted")
-    low, high = ax.get_ylim()
-    ax.set_ylim(low, high + 0.14 * (high - low))  # Room for the legend.
+        ax.plot(own.mean[rows], residuals[rows], ".", color=colour, markersize=3.5, label=label)
+    ax.axhline(1 if is_log else 0, linestyle="--", color=GREY, linewidth=0.8)
+    ax.set(
+        title="Residuals", xlabel="predicted", ylabel=f"actual {'/' if is_log else '−'} predicted"
+    )
+    if is_log:
+        ax.set(xscale="log", yscale="log")
+        span = residuals.max() / residuals.min()
+        ticks = MaxNLocator(6) if span < 5 else LogLocator(subs=(1, 2, 5) if span < 300 else (1,))
+        ax.yaxis.set(major_locator=ticks, major_formatter="{x:g}", minor_formatter="")
+    ax.margins(y=0.18)  # Room for the legend.
     ax.legend(loc="upper center", ncols=2, handletextpad=0, borderaxespad=0, frameon=True)
 
 
+def _is_log(assessment: Assessment) -> bool:
+    return assessment.predictor.is_log and assessment.answers[0].own.mean.min() > 0
+
+
 def _inside_and_outside(assessment: Assessment) -> list[tuple[np.ndarray, str]]:
-    """The rows to draw and their colours. Held-out rows are in random order, so the first serve."""
-    hits = assessment.hits(assessment.model)[:_MOST_POINTS]
-    return [(np.flatnonzero(hits), BLUE), (np.flatnonzero(~hits), RED)]
+    """The rows to draw, and their colours."""
+    hits = assessment.answers[0].own.hits
+    drawn = np.random.default_rng(0).permutation(len(hits))[:_MOST_POINTS]
+    return [(drawn[hits[drawn]], BLUE), (drawn[~hits[drawn]], RED)]
+
+
+def _compared(assessment: Assessment) -> Iterator[tuple[str, Any, str]]:
+    """The predictions whose calibration is drawn, each with its label and colour."""
+    familiar, *harder = assessment.answers
+    for (name, own), colour in zip(familiar.predictions.items(), (BLUE, ORANGE), strict=False):
+        yield name, own, colour
+    for answer in harder:
+        yield f"the model, {answer.question.suffix.replace('_', ' ').strip()}", answer.own, GREEN
 
 
 def _interval_calibration(ax: Axes, assessment: Assessment) -> None:
-    levels = np.linspace(0, 1, 41)
-    for name, colour in zip(assessment.predictions, (BLUE, ORANGE), strict=False):
-        narrowest = np.abs(2 * assessment.predictions[name].quantile - 1)
-        ax.plot(levels, (narrowest <= levels[:, None]).mean(axis=1), color=colour, label=name)
+    for name, own, colour in _compared(assessment):
+        ax.plot(LEVELS, own.coverage, color=colour, label=name)
     _finish_calibration(ax, "level of the interval", "share of rows inside")
 
 
 def _class_calibration(ax: Axes, assessment: Assessment) -> None:
-    n_bins = int(np.clip(len(assessment.actual) // 20, 2, 10))
-    for name, colour in zip(assessment.predictions, (BLUE, ORANGE), strict=False):
-        confidence = assessment.predictions[name].max(axis=1).clip(0, 1)
+    for name, own, colour in _compared(assessment):
+        n_bins, confidence = int(np.clip(len(own.hits) // 20, 2, 10)), own.probabilities.max(axis=1)
         right, claimed = calibration_curve(
-            assessment.hits(name), confidence, pos_label=True, n_bins=n_bins, strategy="quantile"
+            own.hits, confidence.clip(0, 1), pos_label=True, n_bins=n_bins, strategy="quantile"
         )
         ax.plot(claimed, right, "o-", color=colour, markersize=3, label=name)
     _finish_calibration(ax, "probability of the predicted class", "share of rows right")
@@ -112,8 +150,10 @@ def _finish_calibration(ax: Axes, xlabel: str, ylabel: str) -> None:
 
 def _confusion(ax: Axes, assessment: Assessment) -> None:
     classes = assessment.target.categories
-    predicted = assessment.predictions[assessment.model].argmax(axis=1)
-    counts = confusion_matrix(assessment.actual, predicted, labels=range(len(classes))).T
+    own = assessment.answers[0].own
+    counts = confusion_matrix(
+        own.actual, own.probabilities.argmax(axis=1), labels=range(len(classes))
+    ).T
     ax.imshow(counts, cmap="Blues", origin="lower", aspect="auto", vmin=0)
     ax.set(title="Predictions", xlabel="actual", ylabel="predicted")
     ax.grid(False)
@@ -127,20 +167,19 @@ def _confusion(ax: Axes, assessment: Assessment) -> None:
 
 
 def _probability_of_the_truth(ax: Axes, assessment: Assessment) -> None:
-    probabilities = np.exp(-assessment.losses(assessment.model)).clip(0, 1)
+    probabilities = np.exp(-assessment.answers[0].own.losses).clip(0, 1)
     ax.hist(probabilities, bins=20, range=(0, 1), color=BLUE)
     ax.set(title="Probability given to the actual class", xlabel="probability", ylabel="rows")
 
 
 def _importances(ax: Axes, assessment: Assessment) -> None:
-    names = list(assessment.importances)[:MOST_INPUTS]
-    rises = [assessment.importances[name] for name in names]
-    ax.barh(range(len(names)), rises, height=0.6, color=BLUE)
+    inputs, rises, errors = zip(*assessment.importances[:MOST_INPUTS], strict=True)
+    names = [assessment.inputs[at].name for at in inputs]
+    ax.barh(range(len(names)), rises, xerr=errors, height=0.6, color=BLUE, error_kw={"lw": 0.8})
     ax.set_yticks(range(len(names)), [literal(name, 22) for name in names])
     ax.set_ylim(max(len(names), 3) - 0.5, -0.5)
     ax.grid(False, axis="y")
-    error = "log loss" if assessment.target.kind == "category" else "RMSE"
-    ax.set(title="Inputs that matter", xlabel=f"rise in {error} when shuffled")
+    ax.set(title="Inputs that matter", xlabel=f"rise in {assessment.measure} when shuffled")
 
 
 _NUMBER_PANELS = (_predicted_against_actual, _residuals, _interval_calibration, _importances)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
 from pbpbench.data.table_options import TableOptions
 from pbpbench.data.tables.formats.frames import frame_table
@@ -18,6 +19,8 @@ from pbpbench.errors import DataError
 from pbpbench.models import Array, saving
 from pbpbench.models.distributions import Distribution, SeveralTargets
 from pbpbench.models.safeguard.novelty import UNFAMILIAR
+from pbpbench.tabular.encoding import Encoding
+from pbpbench.tabular.predictor import Predictor
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,11 +30,16 @@ class TableModel:
     Its methods take a pandas DataFrame, or anything that makes one, with the table's own columns in
     any order and letter case. Results have a row for each of its rows and, with several targets, a
     column for each of `targets`. A missing column or a word among numbers raises ValueError. A new
-    category, a gap or a value far outside the training range gives a warning.
+    category, a gap or a value far outside the training range gives a warning. scikit-learn's tools
+    of inspection, such as `partial_dependence`, take it as a fitted estimator.
     """
 
     schema: Schema
-    estimators: Sequence[Any]
+    predictors: Sequence[Predictor]
+
+    @property
+    def estimators(self) -> list[Any]:
+        return [predictor.estimator for predictor in self.predictors]
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -47,8 +55,8 @@ class TableModel:
         if return_std:
             distribution = self._distribution(self._encode(table))
             return distribution.mean(), distribution.std()
-        X = self._encode(table)
-        columns = [estimator.predict(X) for estimator in self.estimators]
+        values = self._encode(table)
+        columns = [predictor.predict(values) for predictor in self.predictors]
         if len(columns) == 1:
             return columns[0]
         has_classes = any(field.kind == "category" for field in self.schema.targets)
@@ -64,36 +72,46 @@ class TableModel:
 
     @property
     def classes_(self) -> Array:
-        return self._classifier.classes_
+        return self._classifier.estimator.classes_
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to exactly `path`, for `pbpbench.load` and `pbpbench predict`."""
         saving.save(self, path)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """scikit-learn looks for this method, but only `pbpbench fit` makes such a model."""
+        raise TypeError("A model of a table cannot be fitted again. Use `pbpbench fit`.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Tags:
+        target = TargetTags(required=True, multi_output=len(self.predictors) > 1)
+        if hasattr(self, "classes_"):
+            return Tags("classifier", target, classifier_tags=ClassifierTags())
+        return Tags("regressor", target, regressor_tags=RegressorTags())
 
     def __repr__(self) -> str:
         return f"TableModel(inputs={self.inputs}, targets={self.targets})"
 
     def _remarks(self, rows: NewRows) -> list[str]:
         """For each row, what makes its prediction less sure."""
-        summarised = [each for each in self.estimators if each._novelty]
-        novelty = np.max(
-            [each.novelty(rows.X) for each in summarised] or [np.zeros(len(rows.X))], 0
-        )
+        novelty = np.max([predictor.novelty(rows.values) for predictor in self.predictors], axis=0)
         unlike = np.where(
             novelty > UNFAMILIAR, "its values, together, are unlike any training row's", ""
         )
         return [own or whole for own, whole in zip(rows.remarks, unlike.tolist(), strict=True)]
 
     @property
-    def _classifier(self) -> Any:
+    def _classifier(self) -> Predictor:
         if [field.kind for field in self.schema.targets] != ["category"]:
             raise AttributeError("Only a model with one target, of classes, has probabilities.")
-        return self.estimators[0]
+        return self.predictors[0]
 
-    def _distribution(self, X: Array) -> Distribution:
+    def _distribution(self, values: Array) -> Distribution:
         if any(field.kind == "category" for field in self.schema.targets):
             raise ValueError("A target of classes has probabilities, not a standard deviation.")
-        each = [estimator.predict_distribution(X) for estimator in self.estimators]
+        each = [predictor.predict_distribution(values) for predictor in self.predictors]
         return SeveralTargets(each) if len(each) > 1 else each[0]
 
     def _encode(self, table: Any) -> Array:
@@ -103,7 +121,9 @@ class TableModel:
         messages: list[str] = []
         try:
             whole = frame_table(frame, [])
-            chunks = list(apply_schema(self.schema, whole.in_chunks, TableOptions(), messages))
+            chunks = list(
+                apply_schema(self.schema, whole.in_chunks, TableOptions(), messages, False)
+            )
         except DataError as error:
             raise ValueError(f"The table cannot be predicted: {error}") from error
         remarks = [remark for chunk in chunks for remark in self._remarks(chunk)]
@@ -114,13 +134,19 @@ class TableModel:
             )
         for message in messages:
             warnings.warn(message, stacklevel=3)
-        return np.vstack([chunk.X for chunk in chunks])
+        return np.vstack([chunk.values for chunk in chunks])
 
     def _to_state(self) -> saving.State:
         estimators = [saving.describe(estimator) for estimator in self.estimators]
-        return {"schema": self.schema.to_state(), "estimators": estimators}
+        encodings = [predictor.encoding.to_state() for predictor in self.predictors]
+        return {"schema": self.schema.to_state(), "estimators": estimators, "encodings": encodings}
 
     @classmethod
     def _from_state(cls, state: saving.State) -> Self:
-        estimators = [saving.rebuild(description) for description in state["estimators"]]
-        return cls(Schema.from_state(state["schema"]), estimators)
+        schema, estimators = (
+            Schema.from_state(state["schema"]),
+            map(saving.rebuild, state["estimators"]),
+        )
+        encodings = [Encoding.from_state(each) for each in state.get("encodings", ())]
+        encodings = encodings or [Encoding.plain(schema.inputs)] * len(schema.targets)
+        return cls(schema, list(map(Predictor, encodings, estimators)))

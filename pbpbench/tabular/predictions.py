@@ -1,7 +1,7 @@
 """What `pbpbench predict` writes, a chunk of rows at a time."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,16 @@ from tqdm import tqdm
 from pbpbench.atomic import atomic_file
 from pbpbench.data.tables.cells import name_key
 from pbpbench.data.tables.schema.applying import NewRows, OutputColumn
+from pbpbench.data.tables.schema.fields import Field
 from pbpbench.data.tables.table import Column
 from pbpbench.data.wording import shown
 from pbpbench.errors import PbpbenchError
+from pbpbench.evaluation.scores import regression_scores
 from pbpbench.models import Array
 from pbpbench.tabular.model import TableModel
+from pbpbench.tabular.predictor import Predictor
+from pbpbench.tabular.ranges import Range, probability_within
+from pbpbench.tabular.scoring import Classes
 from pbpbench.tabular.sheets import Batches, read_header, write_sheet
 
 _BATCH_ROWS = 5_000
@@ -23,25 +28,75 @@ _BATCH_ROWS = 5_000
 _PARTS = ("mean", "std", "lower", "upper")
 
 
+@dataclass
+class Tally:
+    """Sums over the new rows that have a target, so that their scores need no memory of them."""
+
+    target: Field
+    rows: int = 0
+    loss: float = 0.0
+    hits: int = 0
+    offsets: Array = field(default_factory=lambda: np.zeros(2))
+    """Of the actual numbers from the training median, and of their squares."""
+    by_class: Any = 0
+    """(2, classes): the rows, and those that were found."""
+
+    def add_numbers(self, actual: Array, mean: Array, lower: Array, upper: Array) -> None:
+        if (known := ~np.isnan(actual)).any():
+            y, offsets = actual[known], actual[known] - self.target.fill[0]
+            self.rows += len(y)
+            self.loss += len(y) * regression_scores(y, mean[known], np.zeros(1))["rmse"] ** 2
+            self.hits += int(np.sum((lower[known] <= y) & (y <= upper[known])))
+            self.offsets += offsets.sum(), offsets @ offsets
+
+    def add_classes(self, actual: Array, probabilities: Array) -> None:
+        known, count = ~np.isnan(actual), probabilities.shape[1]
+        own = Classes(actual[known].astype(int), probabilities[known])
+        self.rows, self.loss = self.rows + len(own.actual), self.loss + own.losses.sum()
+        self.hits += int(own.hits.sum())
+        self.by_class += np.array([np.bincount(own.actual, w, count) for w in (None, own.hits)])
+
+
+@dataclass
+class Written:
+    tallies: list[Tally]
+    rows: int = 0
+    noted: int = 0
+
+
 def write_predictions(
-    model: TableModel, chunks: Iterable[NewRows], level: float, path: Path, messages: list[str]
-) -> tuple[int, int]:
-    """Replace `path` once every row has its answer. Returns the rows, and those with a note."""
-    n_rows = n_noted = 0
+    model: TableModel,
+    chunks: Iterable[NewRows],
+    level: float,
+    specs: Mapping[str, Range],
+    path: Path,
+    messages: list[str],
+) -> Written:
+    """Replace `path` once every row has its answer."""
+    written = Written([Tally(target) for target in model.schema.targets])
 
     def batches(bar: Any) -> Batches:
-        nonlocal n_rows, n_noted
         for chunk in chunks:
-            answers, remarks = list(_answers(model, chunk.X, level)), model._remarks(chunk)
-            answers.append(_output("note", np.array(remarks, object)))
-            own = chunk.own_columns if n_rows else _renamed(chunk.own_columns, answers, messages)
-            yield [*own, *answers]
-            n_rows, n_noted = n_rows + len(chunk.X), n_noted + sum(map(bool, remarks))
-            bar.update(len(chunk.X))
+            answers = []
+            for predictor, tally, actual in zip(
+                model.predictors, written.tallies, chunk.targets.T, strict=True
+            ):
+                columns = _answers(predictor, tally, chunk.values, actual, level, specs)
+                answers += [
+                    output_column(f"{tally.target.name}_{part}", values)
+                    for part, values in columns.items()
+                ]
+            remarks = model._remarks(chunk)
+            answers.append(output_column("note", np.array(remarks, object)))
+            own = chunk.own_columns
+            yield [*(own if written.rows else _renamed(own, answers, messages)), *answers]
+            written.rows += len(remarks)
+            written.noted += sum(map(bool, remarks))
+            bar.update(len(remarks))
 
     with atomic_file(path) as file, tqdm(unit=" rows", disable=None, leave=False, delay=1) as bar:
         write_sheet(file, batches(bar), path)
-    return n_rows, n_noted
+    return written
 
 
 def holds_predictions(path: Path) -> bool:
@@ -51,33 +106,52 @@ def holds_predictions(path: Path) -> bool:
         return False
     if "_probability_" in names[-1] and any(name.endswith("_predicted") for name in names):
         return True
-    return all(f"{names[-1].rpartition('_')[0]}_{part}" in names for part in _PARTS)
+    target = names[-1].removesuffix("_spec").rpartition("_")[0]
+    return all(f"{target}_{part}" in names for part in _PARTS)
 
 
-def _output(name: str, values: Array) -> OutputColumn:
+def output_column(name: str, values: Array) -> OutputColumn:
     return OutputColumn(Column(name, 0, values), values if values.dtype == float else None)
 
 
-def _answers(model: TableModel, X: Array, level: float) -> Iterator[OutputColumn]:
-    batches = np.split(X, range(_BATCH_ROWS, len(X), _BATCH_ROWS))
-    for field, estimator in zip(model.schema.targets, model.estimators, strict=True):
-        try:
-            if field.kind == "category":
-                classes = estimator.classes_
-                columns = np.vstack([estimator.predict_proba(batch) for batch in batches]).T
-                yield _output(f"{field.name}_predicted", classes[columns.argmax(axis=0)])
-                names = [f"{field.name}_probability_{label}" for label in classes]
-            else:
-                columns = np.hstack([_summarise(estimator, batch, level) for batch in batches])
-                names = [f"{field.name}_{part}" for part in _PARTS]
-        except ValueError as error:
-            raise PbpbenchError(f"{shown(field.name)} cannot be predicted: {error}") from error
-        yield from map(_output, names, columns.astype(float))
+def _answers(
+    predictor: Predictor,
+    tally: Tally,
+    values: Array,
+    actual: Array,
+    level: float,
+    specs: Mapping[str, Range],
+) -> dict[str, Array]:
+    """One target's columns, by the ends of their names."""
+    target, batches = tally.target, np.split(values, range(_BATCH_ROWS, len(values), _BATCH_ROWS))
+    try:
+        if target.kind == "category":
+            classes = predictor.estimator.classes_
+            probabilities = np.vstack(list(map(predictor.predict_proba, batches)))
+            tally.add_classes(actual, probabilities)
+            by_class = {
+                f"probability_{label}": own
+                for label, own in zip(classes, probabilities.T, strict=True)
+            }
+            return {"predicted": classes[probabilities.argmax(axis=1)], **by_class}
+        parts = [
+            _summarise(predictor.predict_distribution(b), target, level, specs) for b in batches
+        ]
+    except ValueError as error:
+        raise PbpbenchError(f"{shown(target.name)} cannot be predicted: {error}") from error
+    columns = dict(
+        zip((*_PARTS, "median", "in_spec"), np.hstack(parts).astype(float), strict=False)
+    )
+    tally.add_numbers(actual, columns["mean"], columns["lower"], columns["upper"])
+    return columns
 
 
-def _summarise(estimator: Any, X: Array, level: float) -> Array:
-    distribution = estimator.predict_distribution(X)
-    return np.stack([distribution.mean(), distribution.std(), *distribution.interval(level)])
+def _summarise(distribution: Any, target: Field, level: float, specs: Mapping[str, Range]) -> Array:
+    quantiles = distribution.ppf([[(1 - level) / 2], [(1 + level) / 2], [0.5]])
+    parts = [distribution.mean(), distribution.std(), *quantiles]
+    if target.name in specs:
+        parts.append(probability_within(distribution, specs[target.name], target.is_whole))
+    return np.stack(parts)
 
 
 def _renamed(

@@ -4,7 +4,8 @@ import ast
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,22 +20,35 @@ from pbpbench.errors import DataError, PbpbenchError, UsageError
 from pbpbench.models import Array
 from pbpbench.models.base import WildRowsWarning
 from pbpbench.models.committee.estimator import CommitteeRegressor
+from pbpbench.models.committee.recipe import choose_recipe
 from pbpbench.models.lm.estimator import BayesianLMRegressor
 from pbpbench.models.pbp.classifier import PBPClassifier
 from pbpbench.models.pbp.regressor import PBPRegressor
-from pbpbench.models.safeguard.groups import Groups
-from pbpbench.tabular.assessment import Assessment, assess, choose_folds
+from pbpbench.models.safeguard.groups import FEWEST_GROUPS
+from pbpbench.models.safeguard.target import given_bounds
+from pbpbench.tabular import questions
+from pbpbench.tabular.assessment import Assessment, answer, importances
 from pbpbench.tabular.model import TableModel
+from pbpbench.tabular.predictor import Predictor, Rows
+from pbpbench.tabular.ranges import Range
 
 _REGRESSORS = {"committee": CommitteeRegressor, "lm": BayesianLMRegressor, "pbp": PBPRegressor}
 _CONSTANTS = {"true": True, "false": False, "none": None}
+_ENOUGH_ROWS: dict[type, int] = {CommitteeRegressor: 200, BayesianLMRegressor: 1000}
+"""Folds are held out in turn until so many rows have been. PBP's are cheap, and get the next."""
+_ENOUGH_CHEAP_ROWS = 10_000
+_COMMITTEE_FOLDS = 2
 _LARGEST = 1e150
 _MANY_ROWS = 5_000
 """Above this, a fit is long enough for a progress bar of its own."""
 
 
 def make_estimators(
-    table: TrainingTable, model: str, settings: Mapping[str, str], seed: int
+    table: TrainingTable,
+    model: str,
+    settings: Mapping[str, str],
+    bounds: Mapping[str, Range],
+    seed: int,
 ) -> list[Any]:
     """An unfitted estimator for each target. A setting goes to each that has such a parameter."""
     schema = table.schema
@@ -52,66 +66,110 @@ def make_estimators(
     verbose = sys.stderr.isatty() and len(table.inputs) > _MANY_ROWS
     chosen = {"random_state": seed, "n_jobs": -1, "verbose": verbose}
     chosen |= {key: _parse_setting(text) for key, text in settings.items()}
-    return [
-        estimator.set_params(**{k: v for k, v in chosen.items() if k in estimator.get_params()})
-        for estimator in estimators
-    ]
+    for field, estimator in zip(schema.targets, estimators, strict=True):
+        own = chosen | ({"bounds": _open_ended(bounds[field.name])} if field.name in bounds else {})
+        estimator.set_params(**{k: v for k, v in own.items() if k in estimator.get_params()})
+    return estimators
 
 
 def train(
-    table: TrainingTable, estimators: list[Any], seed: int
+    table: TrainingTable, estimators: list[Any], seed: int, holds_out_all: bool = False
 ) -> tuple[TableModel, list[Assessment]]:
     """The model of all rows, and how models like it did on rows that they had not seen."""
-    schema, random = table.schema, np.random.default_rng(seed)
-    # Each target learns from the rows that have it, whatever the other targets lack.
-    rows = [~np.isnan(values) for values in table.targets.T]
-    outcomes = [
-        _outcomes(field, values[has])
-        for field, values, has in zip(schema.targets, table.targets.T, rows, strict=True)
-    ]
-    fitted, assessments = [], []
+    whole, targets, assessments = (
+        Rows(table.inputs, table.row_numbers, table.groups, table.row_numbers),
+        [],
+        [],
+    )
+    for field, values in zip(table.schema.targets, table.targets.T, strict=True):
+        # Each target learns from the rows that have it, whatever the other targets lack.
+        has = ~np.isnan(values)
+        targets.append((field, whole.where(has)._replace(y=_outcomes(field, values[has]))))
     with tqdm(desc="Training", unit=" fits", disable=None, leave=False) as bar:
-        for field, estimator, has, y in zip(
-            schema.targets, estimators, rows, outcomes, strict=True
-        ):
-            inputs = table.inputs[has]
-            X = schema.fill(schema.encode(inputs))
+        for (field, rows), estimator in zip(targets, estimators, strict=True):
+            enough = (
+                len(rows.y)
+                if holds_out_all
+                else _ENOUGH_ROWS.get(type(estimator), _ENOUGH_CHEAP_ROWS)
+            )
             try:
-                with warnings.catch_warnings(record=True, action="always") as caught:
-                    warnings.simplefilter("ignore", WildRowsWarning)  # They get the file's numbers.
-                    fitted.append(model := clone(estimator).fit(X, y))
-                bar.update()
-                X, inputs, y = (
-                    np.delete(each, model.wild_rows_, axis=0) for each in (X, inputs, y)
-                )
-                folds = choose_folds(y, Groups.find(X), random)
-                with warnings.catch_warnings(action="ignore"):  # The first fit speaks for all.
-                    assessment = assess(
-                        estimator, schema, field, inputs, y, folds, random, bar.update
-                    )
+                assessments.append(_assess(table, field, rows, estimator, enough, seed, bar.update))
             except (ValueError, TypeError, MemoryError) as error:
                 raise PbpbenchError(f"{shown(field.name)} cannot be learnt: {error}") from error
-            assessment.warnings.extend(_wild_rows(table.row_numbers[has][model.wild_rows_]))
-            assessment.warnings.extend(dict.fromkeys(str(warning.message) for warning in caught))
-            assessment.notes.extend(_findings(model))
-            assessments.append(assessment)
-    return TableModel(schema, fitted), assessments
+    return TableModel(
+        _as_learnt(table.schema, assessments), [each.predictor for each in assessments]
+    ), assessments
 
 
-def _wild_rows(numbers: Array) -> Iterator[str]:
-    for number in numbers:
-        yield (
-            f"Row {number} has a value that lies wildly far from all others, so the model and "
-            "these scores leave it out. Look for a mistake there."
+def _assess(
+    table: TrainingTable,
+    target: Field,
+    rows: Rows,
+    estimator: Any,
+    enough: int,
+    seed: int,
+    tick: Callable[[], Any],
+) -> Assessment:
+    fields, random = table.schema.inputs, np.random.default_rng(seed)
+    _check_rows(table, target, rows, estimator)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        warnings.simplefilter("ignore", WildRowsWarning)  # They are named by the file's numbers.
+        predictor = Predictor.fit(estimator, fields, rows)
+    tick()
+    wild = rows.numbers[predictor.estimator.wild_rows_]
+    rows, quicker = rows.where(~np.isin(rows.numbers, wild)), _quicker(estimator, rows)
+    with warnings.catch_warnings(action="ignore"):  # The first fit speaks for all.
+        familiar = questions.like_the_old(
+            rows, rows.replicates(fields), table.group, enough, random
+        )
+        asked = filter(None, [familiar, questions.harder(rows, fields, table.group, enough, seed)])
+        found = (answer(each, quicker, fields, rows, predictor.encoding, tick) for each in asked)
+        answers = list(filter(None, found))
+        ranked = importances(answers[0], rows, predictor.is_log, random)
+    messages = list(dict.fromkeys(str(warning.message) for warning in caught))
+    return Assessment(target, fields, predictor, rows, answers, ranked, wild, messages)
+
+
+def _check_rows(table: TrainingTable, target: Field, rows: Rows, estimator: Any) -> None:
+    """What the estimator would refuse too, in the words of the command line."""
+    if rows.labels is not None and (count := len(set(rows.labels))) < FEWEST_GROUPS:
+        raise ValueError(
+            f"It takes {FEWEST_GROUPS} groups to tell how a new one will differ, and its rows have "
+            f"{count} values of {shown(table.group)}. Leave --group out to make that an input."
+        )
+    low, high = given_bounds(getattr(estimator, "bounds", None))
+    if target.kind != "category" and len(
+        beyond := np.flatnonzero((rows.y < low) | (rows.y > high))
+    ):
+        raise ValueError(
+            f"Row {rows.numbers[beyond[0]]} has {target.show(rows.y[beyond[0]])}, which lies "
+            f"beyond the bounds, {low:g} to {high:g}. Correct it, or widen them."
         )
 
 
-def _findings(model: Any) -> Iterator[str]:
-    """What the model has settled about a target of numbers."""
-    if getattr(model, "target_scale_", "") == "log":
-        yield "The target is learnt on the log scale."
-    elif getattr(model, "bounds", None) == "auto" and model.bounds_[0] == 0:
-        yield "The target presses against 0, so no prediction is negative."
+def _as_learnt(schema: Schema, assessments: list[Assessment]) -> Schema:
+    """With ranges that no wild value stretches, so that `predict` notes what lies beyond them."""
+    values, inputs = np.vstack([each.rows.values for each in assessments]), []
+    for field, own in zip(schema.inputs, values.T, strict=True):
+        known = own[~np.isnan(own)]
+        has_range = field.kind != "category" and len(known)
+        inputs.append(
+            replace(field, low=float(known.min()), high=float(known.max())) if has_range else field
+        )
+    return replace(schema, inputs=tuple(inputs))
+
+
+def _quicker(estimator: Any, rows: Rows) -> Any:
+    """The committees that are only scored get fewer folds, which makes them a little worse."""
+    if not isinstance(estimator, CommitteeRegressor):
+        return estimator
+    groups = np.inf if rows.labels is None else len(set(rows.labels))
+    folds = choose_recipe(len(rows.y), rows.values.shape[1], estimator.effort, groups).folds
+    return clone(estimator).set_params(effort=estimator.effort * min(1, _COMMITTEE_FOLDS / folds))
+
+
+def _open_ended(bounds: Range) -> tuple[float | None, ...]:
+    return tuple(end if np.isfinite(end) else None for end in bounds)
 
 
 def _outcomes(field: Field, values: Array) -> Array:

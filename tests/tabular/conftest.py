@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from pbpbench.cli import main
+from pbpbench.tabular import figure
 
 
 @pytest.fixture(scope="session")
@@ -52,3 +53,19 @@ def fitted(invoke, make_table, tmp_path_factory):
         "fit", folder / "parts.csv", *targets, "--model", "pbp", "--out", folder / "m.npz"
     )
     return SimpleNamespace(model=folder / "m.npz", table=table, output=output)
+
+
+@pytest.fixture
+def fit_and_predict(invoke, tmp_path, monkeypatch):
+    """From two frames to what `fit` prints, the predictions of `y`, and what `predict` prints."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(figure, "draw", lambda assessments: b"")
+
+    def fit_and_predict(old, new, *options, predict=()):
+        old.to_csv("old.csv", index=False)
+        new.to_csv("new.csv", index=False)
+        output = invoke("fit", "old.csv", "--target", "y", "--model", "pbp", *options)
+        said = invoke("predict", "model.npz", "new.csv", *predict)
+        return output, pd.read_csv("predictions.csv"), said
+
+    return fit_and_predict

@@ -11,9 +11,7 @@ from pbpbench import load
 from pbpbench.data.table_options import TableOptions
 from pbpbench.data.tables import read_training_table
 from pbpbench.models.distributions import Normal
-from pbpbench.models.safeguard.groups import Groups
-from pbpbench.tabular import figure
-from pbpbench.tabular.assessment import assess, choose_folds
+from pbpbench.tabular import figure, training
 from pbpbench.tabular.summary import describe_assessment
 
 
@@ -46,7 +44,9 @@ def test_each_column_is_described(fitted):
 
 def test_scores_and_importances_agree_with_the_true_function(fitted):
     hard, cost = fitted.output.split("\n'hard', on")[1].split("\n'cost', on")
-    scores = re.findall(r"(?m)^(?:PBP\w+|ridge regression|the mean) +([\d.]+) +(\d+)%", hard)
+    scores = re.findall(r"(?m)^(?:PBP\w+|ridge regression|the mean) +([\d.]+) ± \S+ +(\d+)%", hard)[
+        :3
+    ]
     rmse, coverage = np.array(scores, dtype=float).T
     # A line misses heat², whose deviation is 1.19, and the mean also misses the alloys' ±5.
     assert rmse == pytest.approx([0.35, 1.23, 5.15], rel=0.2)
@@ -60,11 +60,13 @@ def test_scores_and_importances_agree_with_the_true_function(fitted):
 
 def test_the_figure_has_a_strip_for_each_target(fitted):
     image = imread(fitted.model.with_suffix(".png"))
-    assert image.shape[:2] == (900, 1725)
+    assert image.shape[:2] == (1650, 1725)
     assert min(half.std() for half in np.split(image[..., 0], 2)) > 0.05
 
 
 class Memoriser(KNeighborsRegressor):
+    wild_rows_ = np.empty(0, int)
+
     def predict_distribution(self, X):
         return Normal(self.predict(X), 0.0, 0.01)
 
@@ -73,10 +75,8 @@ def test_a_model_that_only_memorises_is_found_out(tmp_path):
     random = np.random.default_rng(0)
     pd.DataFrame(random.normal(size=(60, 3)), columns=list("aby")).to_csv(tmp_path / "t.csv")
     table = read_training_table(tmp_path / "t.csv", ("y",), TableOptions())
-    schema, y = table.schema, table.targets[:, 0]
-    folds = choose_folds(y, Groups.singletons(60), random)
-    assert sorted(np.concatenate(folds)) == list(range(60))
-    result = assess(Memoriser(1), schema, schema.targets[0], table.inputs, y, folds, random, int)
+    _, (result,) = training.train(table, [Memoriser(1)], seed=0)
+    assert sorted(result.answers[0].rows) == list(range(60))
     for warning in "no better than the mean", "no better than ridge", "too narrow":
         assert warning in describe_assessment(result)
 
@@ -87,7 +87,7 @@ def test_a_target_of_words_beside_one_of_numbers(invoke, make_table, tmp_path, m
     table.loc[0, "alloy"] = "$rare_{"
     table.to_csv("t.csv", index=False)
     output = invoke("fit", "t.csv", "--target", "alloy,cost", "--model", "pbp")
-    assert int(re.search(r"PBPClassifier +[\d.e-]+ +(\d+)%", output)[1]) > 95
+    assert int(re.search(r"PBPClassifier +\S+ ± \S+ +(\d+)%", output)[1]) > 95
     invoke("predict", "model.npz", "t.csv")
     answers = pd.read_csv("predictions.csv")
     assert (answers["alloy_predicted"] == table["alloy"]).mean() > 0.95

@@ -101,7 +101,7 @@ UNLIKE_A_BENCHMARK = Path("..", "..", "models", "safeguard", "samples")
 
 
 def scores(output):
-    rmse, covered = re.search(r"BayesianLMRegressor +(\S+) +(\d+)%", output).groups()
+    rmse, covered = re.search(r"BayesianLMRegressor +(\S+) ± \S+ +(\d+)%", output).groups()
     return float(rmse), int(covered)
 
 
@@ -128,6 +128,6 @@ def test_every_new_combination_is_noted(fit, invoke):
 def test_fit_says_what_it_found_of_the_target(fit):
     assert "on the log scale" in fit(UNLIKE_A_BENCHMARK / "positive-life")
     assert "no prediction is negative" in fit(UNLIKE_A_BENCHMARK / "counts")
-    assert "beyond bounds=(0, 50)" in fit(
+    assert "beyond the bounds, 0 to 50" in fit(
         UNLIKE_A_BENCHMARK / "percent", "--set", "bounds=0,50", status=1
     )

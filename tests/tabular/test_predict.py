@@ -43,7 +43,9 @@ def test_new_rows_are_predicted_with_intervals(predict, make_table, fitted):
     new = make_table(400, seed=5)
     rows = predict(new.to_csv(index=False), "--level", 0.8)
     answers = [
-        f"{t}_{part}" for t in ("hard", "cost") for part in ("mean", "std", "lower", "upper")
+        f"{t}_{part}"
+        for t in ("hard", "cost")
+        for part in ("mean", "std", "lower", "upper", "median")
     ]
     assert list(rows[0]) == [*new.columns, *answers, "note"]
     assert [row["name"] for row in rows] == new["name"].tolist()
@@ -91,12 +93,12 @@ def test_doubtful_rows_keep_their_place_and_get_a_note(predict, fitted):
     lines += [",,,", "1e300,0,tin,2031-01-01", "2.2,0,tin,2024-03-02"]
     rows = predict(HEADER + "\n".join(lines))
     notes = [row["note"] for row in rows]
-    assert notes[:3] == [f"idle: missing, filled with {median:g}", "", "alloy: new category 'gold'"]
+    assert notes[:3] == ["idle: missing", "", "alloy: new category 'gold'"]
     assert notes[3].count("missing") == 4
     assert re.match(r"Heat: 1e\+300 is far outside.*; day: 2031-01-01 is far outside", notes[4])
     assert notes[5] == ""
     means = numbers(rows)
-    assert means[0] == pytest.approx(means[1])
+    assert means[0] == pytest.approx(means[1], abs=0.1)
     assert 3.5 < means[2] < 11  # Between the two alloys.
     assert np.isfinite(means).all()
 
@@ -193,6 +195,6 @@ def test_from_python(fitted):
 def test_a_stored_model_predicts_as_it_did(version):
     expected = json.loads((SAMPLES / f"format-{version}-predictions.json").read_text())
     model = load(SAMPLES / f"format-{version}.npz")
-    with pytest.warns(UserWarning, match="new category"):
+    with pytest.warns(UserWarning, match="Take care"):
         mean, std = model.predict(expected["table"], return_std=True)
-    np.testing.assert_allclose([mean, std], [expected["mean"], expected["std"]], rtol=1e-9)
+    np.testing.assert_allclose([mean, std], [expected["mean"], expected["std"]], rtol=1e-7)

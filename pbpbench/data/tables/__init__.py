@@ -21,11 +21,19 @@ from pbpbench.errors import DataError, UsageError
 
 
 def read_training_table(
-    path: Path, targets: tuple[str, ...], options: TableOptions, task: Task | None = None
+    path: Path,
+    targets: tuple[str, ...],
+    options: TableOptions,
+    task: Task | None = None,
+    *,
+    group: str | None = None,
+    any_categories: bool = False,
 ) -> TrainingTable:
     """The table in a file, to learn from. With no `targets`, its last column is the target."""
     with _naming(str(path)):
-        return fit_schema(read_table(path, options, targets), targets, options, task)
+        return fit_schema(
+            read_table(path, options, targets), targets, options, task, (), group, any_categories
+        )
 
 
 def read_new_rows(

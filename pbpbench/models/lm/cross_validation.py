@@ -37,7 +37,7 @@ _MOST_STEPS, _SMALLEST_FALL = 20, 1e-3
 _MOST_CYCLES = 100  # For the evidence on a fold. Later cycles hardly change its held-out error.
 # The search ends once this many decays running are clearly worse than the best.
 _PATIENCE, _CLEARLY_WORSE = 3, 1.05
-_LUCKY_GROUPS = 6  # A gain over a constant is doubted, in logs, by the square of this over N.
+_LUCKY_ROWS = 6  # A gain over a constant is doubted, in logs, by the square of this over N.
 _SMALL_WEIGHT = 0.3  # Below it, tanh is almost linear.
 
 
@@ -78,7 +78,8 @@ class CrossValidation:
         factor = max(score.variance_factor, objective.beta / self.schedule.max_beta)
         # Among so many nets, one may explain a handful of rows by luck.
         explained = max(1.0, self.specimens.y.var() / max(score.squared_error, 1e-300))
-        factor *= optimism(groups.count) * explained ** (_LUCKY_GROUPS / max(groups.count, 8)) ** 2
+        doubt = (_LUCKY_ROWS / max(len(self.specimens.y), 8)) ** 2
+        factor *= optimism(groups.count) * explained**doubt
         objective.alpha /= factor
         objective.beta = 1 / max(factor / objective.beta, LEAST_NOISE_SHARE * score.squared_error)
         return chosen

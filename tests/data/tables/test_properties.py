@@ -175,7 +175,8 @@ def test_another_row_changes_no_input_or_is_refused(name, tmp_path, monkeypatch)
     def inputs(rows, separator):
         write_rows(path, rows, separator)
         try:
-            return np.vstack([chunk.X for chunk in read_new_rows(path, schema, TableOptions(), [])])
+            chunks = read_new_rows(path, schema, TableOptions(), [])
+            return np.nan_to_num(np.vstack([chunk.values for chunk in chunks]), nan=-1)
         except DataError:
             return None
 

@@ -14,7 +14,7 @@ from pbpbench.data.tables.parsing import readings
 from pbpbench.data.tables.parsing.readings import GAP, SPELLINGS
 from pbpbench.data.tables.parsing.spelling import Evidence, gather_proofs, settle_for_prediction
 from pbpbench.data.tables.schema.fields import Field, Schema
-from pbpbench.data.tables.table import Chunks, Column, Expected, Floats, Table
+from pbpbench.data.tables.table import Chunks, Column, Expected, Floats, Mask, Table
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.errors import DataError
 
@@ -39,8 +39,10 @@ class OutputColumn(NamedTuple):
 class NewRows:
     """A chunk of a table to predict."""
 
-    X: Floats
-    """Encoded and filled, as the model takes it."""
+    values: Floats
+    """(rows, inputs), as the schema's values."""
+    targets: Floats
+    """(rows, targets), with NaN where the table has none."""
     remarks: list[str]
     """For each row, what makes its prediction less sure. It is empty for most."""
     own_columns: list[OutputColumn]
@@ -54,7 +56,11 @@ def expect(schema: Schema) -> Expected:
 
 
 def apply_schema(
-    schema: Schema, chunks: Chunks, options: TableOptions, messages: list[str]
+    schema: Schema,
+    chunks: Chunks,
+    options: TableOptions,
+    messages: list[str],
+    reads_targets: bool = True,
 ) -> Iterator[NewRows]:
     """A table as the model's inputs, a chunk at a time. `messages` gains what reading found."""
     survey = chunks()
@@ -68,28 +74,77 @@ def apply_schema(
     found = zip(_find_inputs(first, schema), schema.inputs, strict=True)
     fields = {at: replace(field, na=field.na + na[at]) for at, field in found}
 
+    targets = _find_targets(first, schema, na) if reads_targets else {}
+
     # The whole file settles each spelling before any row is read, so that chunks play no part.
-    evidence = {at: Evidence(f.kind, f.spelling) for at, f in fields.items() if f.kind in SPELLINGS}
+    evidence = {
+        at: Evidence(f.kind, f.spelling)
+        for at, f in (fields | targets).items()
+        if f.kind in SPELLINGS
+    }
     blank = {at for at, name in enumerate(names) if not name}
     for table in chain([first], (chunk.renamed(names) for chunk in survey)):
         blank = {at for at in blank if table.columns[at].is_empty}
         for at, own in evidence.items():
-            cells = readings.without_marks(table.columns[at], fields[at].na)
+            cells = readings.without_marks(table.columns[at], (fields | targets)[at].na)
             own.add(table, cells, readings.read_values(cells, own.kind))
-    proofs = gather_proofs(evidence.values())
+    proofs = gather_proofs(own for at, own in evidence.items() if at in fields)
     for at, own in evidence.items():
-        spelling = settle_for_prediction(own, proofs, first, options, schema.separator)
-        fields[at] = replace(fields[at], spelling=spelling)
+        settled = fields if at in fields else targets
+        try:
+            spelling = settle_for_prediction(own, proofs, first, options, schema.separator)
+            settled[at] = replace(settled[at], spelling=spelling)
+        except DataError as error:
+            if at in fields:
+                raise
+            messages.append(f"{shown(targets.pop(at).name)} is not scored: {error}")
     messages += [*first.notes, *(f"Warning: {warning}" for warning in first.warnings)]
 
     kept = [at for at, c in enumerate(first.columns) if (c in chosen) == bool(options.inputs)]
     kept = [at for at in kept if at not in blank]
+    unread: dict[str, tuple[int, str]] = {}
     for chunk in chunks():
         for table in chunk.renamed(names).in_chunks():
-            yield _new_rows(table, schema, fields, kept)
+            yield _new_rows(table, fields, kept, _actual(table, schema, targets, unread))
+    messages += [
+        f"Warning: the scores of {shown(name)} leave out {counted(count, 'row')} whose value is "
+        f"no number or known class. The first is {first_one}."
+        for name, (count, first_one) in unread.items()
+    ]
 
 
-def _new_rows(table: Table, schema: Schema, fields: dict[int, Field], kept: list[int]) -> NewRows:
+def _find_targets(table: Table, schema: Schema, na: list[tuple[str, ...]]) -> dict[int, Field]:
+    """Those that the table has, by their columns' indices."""
+    inputs, found = {field.name for field in schema.inputs}, {}
+    for field in schema.targets:
+        if len(columns := [c for c in table.named(field.name) if c.name not in inputs]) == 1:
+            at = columns[0].position - 1
+            found[at] = replace(field, na=field.na + na[at])
+    return found
+
+
+def _actual(
+    table: Table, schema: Schema, targets: dict[int, Field], unread: dict[str, tuple[int, str]]
+) -> Floats:
+    """They are only scored, so a cell that cannot be read is no error. `unread` counts those."""
+    actual = np.full((len(table.row_numbers), len(schema.targets)), np.nan)
+    for at, field in targets.items():
+        own = actual[:, [each.name for each in schema.targets].index(field.name)]
+        column = table.columns[at]
+        if field.kind == "category":
+            own[:] = _match_categories(field, column, defaultdict(list))
+            is_unread = np.isnan(own) & np.not_equal(readings.read_labels(column, field.na), GAP)
+        else:
+            own[:], is_unread = _read(column, field)
+        if is_unread.any():
+            row = int(is_unread.argmax())
+            first = f"{shown(column.texts()[row])}, in row {table.row_numbers[row]}"
+            count, first = unread.get(field.name, (0, first))
+            unread[field.name] = count + int(is_unread.sum()), first
+    return np.where(np.isfinite(actual), actual, np.nan)
+
+
+def _new_rows(table: Table, fields: dict[int, Field], kept: list[int], targets: Floats) -> NewRows:
     """`fields` are the inputs by their columns' indices, each with its spelling in this file."""
     remarks: dict[int, list[str]] = defaultdict(list)
     own = [OutputColumn(column, separator=table.separator) for column in table.columns]
@@ -100,24 +155,29 @@ def _new_rows(table: Table, schema: Schema, fields: dict[int, Field], kept: list
             own[at] = OutputColumn(column)
             values.append(_match_categories(field, column, remarks))
         else:
-            read = _read(table, column, field)
+            read, faults = _read(column, field)
+            readings.refuse_faults(table, column, field.kind, faults, _spelling(field))
             is_date = field.kind == "date"
             own[at] = OutputColumn(column, days=read) if is_date else OutputColumn(column, read)
             values.append(_check_range(field, read, remarks))
     return NewRows(
-        X=schema.fill(schema.encode(np.column_stack(values))),
+        values=np.column_stack(values),
+        targets=targets,
         remarks=["; ".join(remarks.get(row, ())) for row in range(len(table.row_numbers))],
         own_columns=[own[at] for at in kept],
     )
 
 
-def _read(table: Table, column: Column, field: Field) -> Floats:
-    spelling = field.spelling or SPELLINGS[field.kind][0]
-    column = readings.without_marks(column, field.na)
+def _read(column: Column, field: Field) -> tuple[Floats, Mask]:
+    """The values, and which cells are neither one nor a gap."""
+    column, spelling = readings.without_marks(column, field.na), _spelling(field)
     values = readings.read_values(column, field.kind, [spelling])[spelling]
     faults = readings.find_faults(column, values)
-    readings.refuse_faults(table, column, field.kind, faults, spelling)
-    return readings.without_codes(values, field.kind, spelling, field.na)
+    return readings.without_codes(values, field.kind, spelling, field.na), faults
+
+
+def _spelling(field: Field) -> str:
+    return field.spelling or SPELLINGS[field.kind][0]
 
 
 def _layouts(schema: Schema) -> dict[int, list[str]]:
@@ -188,8 +248,9 @@ def _match_categories(field: Field, column: Column, remarks: dict[int, list[str]
     values = np.array([positions.get(label, np.nan) for label in labels], dtype=float)
     for row, label in enumerate(labels):
         if label == GAP:
-            handling = "a category of its own" if GAP in positions else "filled with the average"
-            remarks[row].append(f"{field.name}: missing, {handling}")
+            remarks[row].append(
+                f"{field.name}: missing{', a category of its own' * (GAP in positions)}"
+            )
         elif label not in positions:
             remarks[row].append(f"{field.name}: new category {shown(label)}")
     return values
@@ -197,7 +258,7 @@ def _match_categories(field: Field, column: Column, remarks: dict[int, list[str]
 
 def _check_range(field: Field, values: Floats, remarks: dict[int, list[str]]) -> Floats:
     for row in np.flatnonzero(np.isnan(values)).tolist():
-        remarks[row].append(f"{field.name}: missing, filled with {field.show(field.fill[0])}")
+        remarks[row].append(f"{field.name}: missing")
     span = field.high - field.low
     margin = _FAR * span + 1e-9 * abs(field.high)
     is_far = (values < field.low - margin) | (values > field.high + margin)
@@ -206,5 +267,15 @@ def _check_range(field: Field, values: Floats, remarks: dict[int, list[str]]) ->
             f"{field.name}: {field.show(values[row])} is far outside the training range, "
             f"{field.extent}"
         )
+    if field.kind == "date":
+        for row in np.flatnonzero(~is_far & (values > field.high)).tolist():
+            remarks[row].append(
+                f"{field.name}: after the last training date, {field.show(field.high)}"
+            )
+    elif field.low >= 0:
+        for row in np.flatnonzero(~is_far & (values < 0)).tolist():
+            remarks[row].append(
+                f"{field.name}: {field.show(values[row])} is negative, as no training row is"
+            )
     reach = _FARTHEST * (span or max(1.0, abs(field.high)))
     return np.clip(values, field.low - reach, field.high + reach)

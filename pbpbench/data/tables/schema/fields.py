@@ -32,6 +32,8 @@ class Field:
     """The decimal mark or the order of day and month, if the training file showed it."""
     na: tuple[str, ...] = ()
     """The user's marks for a gap."""
+    is_whole: bool = False
+    """Whether all its numbers are."""
 
     @classmethod
     def fit(
@@ -41,7 +43,10 @@ class Field:
         gaps = len(values) - len(known)
         if kind != "category":
             low, median, high = known.min(), np.median(known), known.max()
-            return cls(name, kind, gaps, (float(median),), float(low), float(high))
+            is_whole = bool(np.all(known % 1 == 0))
+            return cls(
+                name, kind, gaps, (float(median),), float(low), float(high), is_whole=is_whole
+            )
         counts = np.bincount(known.astype(int), minlength=len(categories))
         gaps += int(counts[-1]) if GAP in categories else 0
         return cls(name, kind, gaps, tuple((counts / len(known)).tolist()), categories=categories)
@@ -98,10 +103,6 @@ class Schema:
         return np.hstack(
             [f.encode(column) for f, column in zip(self.inputs, values.T, strict=True)]
         )
-
-    def fill(self, X: Floats) -> Floats:
-        """An encoded matrix without NaN."""
-        return np.where(np.isnan(X), np.concatenate([field.fill for field in self.inputs]), X)
 
     def to_state(self) -> dict[str, Any]:
         return asdict(self)

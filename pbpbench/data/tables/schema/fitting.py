@@ -12,7 +12,7 @@ from pbpbench.data.splits import MIN_ROWS
 from pbpbench.data.table_options import TableOptions
 from pbpbench.data.tables.cells import is_number
 from pbpbench.data.tables.formats.layout import ONE_COLUMN
-from pbpbench.data.tables.limits import MAX_CATEGORIES, check_size
+from pbpbench.data.tables.limits import MAX_CATEGORIES, MAX_CATEGORIES_IN_FIT, check_size
 from pbpbench.data.tables.parsing.columns import (
     Parsed,
     holds_amounts,
@@ -28,6 +28,8 @@ from pbpbench.data.tables.schema.suspects import describe_oddities, find_suspect
 from pbpbench.data.tables.table import Column, Floats, Mask, Table
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.errors import DataError, UsageError
+
+_RECURRING = 3  # Rows. Texts that seldom have so many are ids.
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ class TrainingTable:
     """Each column's name, its role and, unless it was left out, its field."""
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
+    group: str = ""
+    groups: NDArray[np.int64] | None = None
+    """A number for each row, which those share that have one value in the column `group`."""
 
 
 def fit_schema(
@@ -53,10 +58,18 @@ def fit_schema(
     options: TableOptions,
     task: Task | None = None,
     ignored: Sequence[str] = (),
+    group: str | None = None,
+    any_categories: bool = False,
 ) -> TrainingTable:
-    """Choose the targets and inputs, and read them. `ignored` are columns that OpenML marks so."""
+    """Choose the targets and inputs, and read them. `ignored` are columns that OpenML marks so.
+
+    With `any_categories`, the caller can encode a column that has too many for an indicator each.
+    """
     na, categorical = table.gap_marks(options.na), table.choose_all(options.categorical)
     targets, candidates = _choose_columns(table, target_names, options, ignored)
+    grouping = _grouping(table, group, targets)
+    if grouping in candidates and not options.inputs:  # A new group's label would tell nothing.
+        candidates.remove(grouping)
     declared = [c for c in table.columns if c.is_declared and (c in targets or not _is_flag(c))]
     given: dict[Column, Kind] = dict.fromkeys(declared + categorical, "category")
     if task == "regression":
@@ -78,7 +91,7 @@ def fit_schema(
             continue
         elif read.kind != "category":
             field = Field.fit(column.name, read.kind, own)
-        elif _are_categories(table, column, own.tolist(), is_asked_for=is_asked_for):
+        elif _are_categories(table, column, own.tolist(), is_asked_for, any_categories):
             field, own = _categories(column.name, own.tolist(), sorted(set(own), key=_gap_last))
         else:
             continue
@@ -95,13 +108,18 @@ def fit_schema(
         separator=table.separator,
         is_transposed=table.is_transposed,
     )
-    n_inputs = len(schema.feature_names)
+    sizes = [len(field.feature_names) for field in schema.inputs]
+    n_inputs = sum(1 if size > MAX_CATEGORIES else size for size in sizes)
     check_size(int(rows.sum()), n_inputs, "with its text encoded it would have", "--drop")
     table.notes += describe_oddities(list(schema.inputs), list(schema.targets))
     table.warnings += find_suspects(
         [(fields[c], values[c]) for c in inputs], [(fields[c], values[c]) for c in targets]
     )
-    roles = dict.fromkeys(inputs, "input") | dict.fromkeys(targets, "target")
+    roles = (
+        dict.fromkeys(filter(None, [grouping]), "group")
+        | dict.fromkeys(inputs, "input")
+        | dict.fromkeys(targets, "target")
+    )
     return TrainingTable(
         schema,
         inputs=np.column_stack([values[column] for column in inputs]),
@@ -110,7 +128,29 @@ def fit_schema(
         roles=tuple((c.name, roles.get(c, "left out"), fields.get(c)) for c in table.columns),
         notes=tuple(table.notes),
         warnings=tuple(table.warnings),
+        group=grouping.name if grouping else "",
+        groups=_group_numbers(table, grouping, na[grouping], rows) if grouping else None,
     )
+
+
+def _grouping(table: Table, name: str | None, targets: list[Column]) -> Column | None:
+    if name is None:
+        return None
+    columns = table.choose_all([name]) if name.strip(", ") else []
+    if len(columns) != 1 or columns[0] in targets:
+        raise UsageError(f"--group needs one column that is no target, not {shown(name)}.")
+    return columns[0]
+
+
+def _group_numbers(
+    table: Table, column: Column, na: tuple[str, ...], rows: Mask
+) -> NDArray[np.int64]:
+    labels = np.array(read_labels(column, na), dtype=object)
+    if len(gaps := np.flatnonzero(rows & (labels == GAP))):
+        raise DataError(
+            f"{table.place(column, gaps[0])} is empty, and --group needs a value in every row."
+        )
+    return np.unique(labels[rows], return_inverse=True)[1]
 
 
 def _choose_columns(
@@ -188,14 +228,20 @@ def _refuse_faults(table: Table, column: Column, read: Parsed, rows: Mask, is_ta
     refuse_faults(table, column, read.kind, read.faults & rows, read.spelling or ".", advice)
 
 
-def _are_categories(table: Table, column: Column, labels: list[str], is_asked_for: bool) -> bool:
+def _are_categories(
+    table: Table, column: Column, labels: list[str], is_asked_for: bool, any_categories: bool
+) -> bool:
     """Whether the labels can be an input. If they are names, the column is left out."""
-    distinct = set(labels) - {GAP}
-    fits = len(distinct) <= MAX_CATEGORIES
-    if not holds_names(labels) or (is_asked_for and fits):
+    counts, most = (
+        Counter(filter(None, labels)),
+        MAX_CATEGORIES_IN_FIT if any_categories else MAX_CATEGORIES,
+    )
+    distinct, fits = set(counts), len(counts) <= most
+    recurring = sum(count for count in counts.values() if count >= _RECURRING)
+    if not holds_names(labels) or (fits and (is_asked_for or recurring >= counts.total() / 4)):
         return True
     holds = f"holds {len(distinct):,} different texts, such as {shown(labels[0] or max(distinct))}"
-    limit = f"and the limit is {MAX_CATEGORIES} categories"
+    limit = f"and the limit is {most:,} categories"
     if is_asked_for:
         raise DataError(f"{column} {holds}, {limit}. Take it out of --inputs and --categorical.")
     why = "about one for each row. --categorical keeps it" if fits else limit

@@ -1,0 +1,205 @@
+"""From a table's values to a model's inputs, as the columns are meant.
+
+An encoding is fitted with its model, and on the same rows, so held-out rows play no part in it.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import scale
+
+from pbpbench.data.tables.schema.fields import Field
+from pbpbench.models import Array
+from pbpbench.models.safeguard.clusters import FEWEST_BEHIND_A_POINT
+from pbpbench.models.safeguard.groups import FEWEST_GROUPS, Groups
+
+STAND_INS = 8
+"""How many values are tried in the place of one that the model knows nothing of."""
+_FEW_CATEGORIES, _MOST_INDICATORS, _MOST_INDICATOR_CELLS = 30, 200, 4_000_000
+_DAY, _WEEK, _YEAR = 1.0, 7.0, 365.2425
+_FEWEST_CYCLES, _FEWEST_ROWS_FOR_CYCLES = 2.5, 60
+_FIRST_SATURDAY = 2  # In days since 1970.
+
+
+class Code(NamedTuple):
+    """How one column is encoded. Its fields are part of the format of saved models."""
+
+    fill: Array
+    """The encoding of a value that the model knows nothing of."""
+    stand_ins: Array
+    """Typical values, which show how far such a one may move the prediction. Or none."""
+    marks_gaps: bool = False
+    cycles: tuple[float, ...] = ()
+    """For a date, the periods in days whose phase the model sees."""
+    columns: Array | None = None
+    """For each category, the column of its indicator; −1 for one that has none."""
+    effects: Array | None = None
+    """Or else each one's effect on the target: (categories, 1), or (categories, classes)."""
+
+    def encode(self, values: Array) -> Array:
+        is_gap = np.isnan(values)
+        if self.columns is not None or self.effects is not None:
+            known = np.nan_to_num(values).astype(int)
+            if self.effects is not None:
+                encoded = self.effects[known]
+            else:
+                encoded = np.take(self.columns, known)[:, None] == np.arange(len(self.fill))  # type: ignore[arg-type]
+            return np.where(self.is_unknown(values)[:, None], self.fill, encoded)
+        values = np.where(is_gap, self.fill[0], values)
+        columns = [values, *([is_gap] if self.marks_gaps else [])]
+        for period in self.cycles:
+            angle = 2 * np.pi * (values / period % 1)
+            columns += [np.sin(angle), np.cos(angle)]
+            columns += [(values - _FIRST_SATURDAY) % _WEEK < 2] if period == _WEEK else []
+        return np.column_stack(columns)
+
+    def is_unknown(self, values: Array) -> Array:
+        """Whether each is a gap that training did not have, or a category that it hardly had."""
+        is_gap = np.isnan(values)
+        if self.columns is None:
+            return is_gap & (not self.marks_gaps)
+        return is_gap | (self.columns[np.nan_to_num(values).astype(int)] < 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    codes: list[Code]
+
+    @classmethod
+    def fit(
+        cls,
+        fields: tuple[Field, ...],
+        values: Array,
+        y: Array,
+        groups: Groups,
+        whole: Self | None = None,
+    ) -> tuple[Self, Array]:
+        """The encoding, and these rows in it. No row's inputs there depend on its own target.
+
+        A fold takes a date's cycles from the `whole` table's encoding, since no target chose them.
+        """
+        codes = [
+            _code(field, column, groups) for field, column in zip(fields, values.T, strict=True)
+        ]
+        if whole:
+            codes = [a._replace(cycles=b.cycles) for a, b in zip(codes, whole.codes, strict=True)]
+        wide = [at for at, code in enumerate(codes) if _is_too_wide(code, len(y))]
+        parts = {at: code.encode(values[:, at]) for at, code in enumerate(codes) if at not in wide}
+        for at in wide:
+            codes[at], parts[at] = _by_effects(
+                codes[at], values[:, at], _unexplained(list(parts.values()), y), groups
+            )
+        return cls(codes), np.hstack([parts[at] for at in range(len(codes))])
+
+    @classmethod
+    def plain(cls, fields: tuple[Field, ...]) -> Self:
+        """That of the models in formats 1 and 2: medians for gaps, and an indicator a category."""
+        columns = (np.arange(len(f.categories)) if f.kind == "category" else None for f in fields)
+        return cls(
+            [
+                Code(np.array(f.fill), np.empty(0), columns=c)
+                for f, c in zip(fields, columns, strict=True)
+            ]
+        )
+
+    def encode(self, values: Array) -> Array:
+        return np.hstack([code.encode(own) for code, own in zip(self.codes, values.T, strict=True)])
+
+    def alternatives(self, values: Array) -> tuple[Array, Array]:
+        """The rows with an unknown value, and for each `STAND_INS` rows with typical ones there."""
+        pairs = zip(self.codes, values.T, strict=True)
+        is_unknown = np.column_stack(
+            [c.is_unknown(own) & (len(c.stand_ins) > 0) for c, own in pairs]
+        )
+        rows = np.flatnonzero(is_unknown.any(axis=1))
+        stand_ins = np.column_stack([np.resize(code.stand_ins, STAND_INS) for code in self.codes])
+        stand_ins = np.random.default_rng(0).permuted(stand_ins, axis=0)  # They do not go together.
+        filled = np.where(is_unknown[rows], stand_ins[:, None], values[rows])
+        return rows, filled.reshape(-1, len(self.codes))
+
+    def to_state(self) -> list[dict[str, Any]]:
+        return [code._asdict() for code in self.codes]
+
+    @classmethod
+    def from_state(cls, state: list[dict[str, Any]]) -> Self:
+        return cls([Code(**code) for code in state])
+
+
+def _code(field: Field, values: Array, groups: Groups) -> Code:
+    known = values[~np.isnan(values)]
+    if field.kind == "category":
+        return _category_code(len(field.categories), values.astype(int), groups)
+    if not len(known):
+        return Code(np.zeros(1), np.empty(0))
+    parts = np.array_split(
+        np.sort(known), np.clip(len(known) // FEWEST_BEHIND_A_POINT, 1, STAND_INS)
+    )
+    return Code(
+        fill=np.median(known, keepdims=True),
+        stand_ins=np.array([part.mean() for part in parts]),
+        marks_gaps=len(values) - len(known) >= FEWEST_BEHIND_A_POINT,
+        cycles=_cycles(known) if field.kind == "date" else (),
+    )
+
+
+def _cycles(days: Array) -> tuple[float, ...]:
+    """Those that the rows span several of, and fall into at three phases or more."""
+    if len(days) < _FEWEST_ROWS_FOR_CYCLES:
+        return ()
+    return tuple(
+        period
+        for period, phases in ((_DAY, 24), (_WEEK, 7), (_YEAR, 12))
+        if np.ptp(days) >= _FEWEST_CYCLES * period
+        and len(np.unique(np.floor(days / period * phases + 1e-6) % phases)) >= 3
+    )
+
+
+def _category_code(categories: int, values: Array, groups: Groups) -> Code:
+    """Among many categories, one with hardly any rows would only let the model learn those rows."""
+    counts = np.bincount(groups.distinct(values), minlength=categories)
+    is_kept = counts >= (1 if categories <= _FEW_CATEGORIES else FEWEST_BEHIND_A_POINT)
+    is_kept |= counts == counts.max()
+    kept = np.sort(values[is_kept[values]])
+    typical = kept[((np.arange(STAND_INS) + 0.5) * len(kept) / STAND_INS).astype(int)]
+    shares = np.bincount(kept, minlength=categories)[is_kept] / len(kept)
+    return Code(shares, typical.astype(float), columns=np.where(is_kept, is_kept.cumsum() - 1, -1))
+
+
+def _is_too_wide(code: Code, rows: int) -> bool:
+    most = np.clip(_MOST_INDICATOR_CELLS / rows, _FEW_CATEGORIES, _MOST_INDICATORS)
+    return len(code.fill) > most
+
+
+def _unexplained(parts: list[Array], y: Array) -> Array:
+    """What a straight line through the other inputs leaves of the target, or of each class."""
+    if y.dtype.kind == "f":
+        targets = scale(np.log(y) if y.min() > 0 and y.max() > 100 * y.min() else y)[:, None]
+    else:
+        targets = 1.0 * (y[:, None] == np.unique(y))
+    if not parts:
+        return targets - targets.mean(axis=0)
+    X = scale(np.hstack(parts))
+    return targets - Ridge().fit(X, targets).predict(X).reshape(targets.shape)
+
+
+def _by_effects(code: Code, values: Array, residuals: Array, groups: Groups) -> tuple[Code, Array]:
+    """A code of each category's mean residual, and the rows in it as the other folds give it.
+
+    scikit-learn's `TargetEncoder` would keep the target of a category's only row.
+    """
+    categories, columns = values.astype(int), np.asarray(code.columns)
+
+    def effects(rows: Array) -> Array:
+        sums = np.zeros((len(columns), residuals.shape[1]))
+        np.add.at(sums, categories[rows], residuals[rows])
+        counts = np.bincount(categories[rows], minlength=len(columns))[:, None]
+        return np.where(columns[:, None] >= 0, sums / np.maximum(counts, 1), 0)
+
+    encoded = np.empty(residuals.shape)
+    for fold in groups.folds(2 * FEWEST_GROUPS, np.random.default_rng(0)):
+        rows = fold[groups.specimen_of_row]
+        encoded[rows] = effects(~rows)[categories[rows]]
+    whole = effects(np.full(len(values), True))
+    return code._replace(fill=np.zeros(residuals.shape[1]), effects=whole), encoded

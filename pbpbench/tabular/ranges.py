@@ -1,0 +1,54 @@
+"""The ranges of `--bounds` and `--spec`, and the probability of lying in one."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from pbpbench.data.tables.cells import name_key
+from pbpbench.data.tables.schema.fields import Field
+from pbpbench.data.wording import listed, shown
+from pbpbench.errors import UsageError
+from pbpbench.models import Array
+from pbpbench.models.distributions import Distribution
+
+Range = tuple[float, float]
+
+
+def parse_ranges(option: str, texts: Iterable[str], targets: tuple[Field, ...]) -> dict[str, Range]:
+    """Each TARGET=LOW:HIGH, by the target's own name. An empty end is infinite."""
+    ranges: dict[str, Range] = {}
+    for text in texts:
+        name, is_named, ends = (part.strip() for part in text.rpartition("="))
+        try:
+            low, high = (
+                float(end.strip() or open_)
+                for end, open_ in zip(ends.split(":"), ("-inf", "inf"), strict=True)
+            )
+        except ValueError:
+            low = high = math.nan
+        if not (is_named and low <= high and math.isfinite(min(abs(low), abs(high)))):
+            raise UsageError(
+                f"{option} takes TARGET=LOW:HIGH, as in strength=40:55.5 or strength=40:, with the "
+                f"lower end first and a decimal point. It got {text!r}."
+            )
+        found = [f for f in targets if f.name == name] or [
+            f for f in targets if name_key(f.name) == name_key(name)
+        ]
+        if len(found) != 1 or found[0].kind == "category":
+            numbers = listed(shown(f.name) for f in targets if f.kind != "category") or "none"
+            raise UsageError(
+                f"{option} needs a target of numbers, not {shown(name)}. Those are: {numbers}."
+            )
+        if ranges.setdefault(found[0].name, (low, high)) != (low, high):
+            raise UsageError(f"{option} gives {shown(name)} two ranges. Give one, as LOW:HIGH.")
+    return ranges
+
+
+def probability_within(distribution: Distribution, limits: Range, is_whole: bool) -> Array:
+    """Both ends count as inside. A whole number stands for all within half a step of it."""
+    low, high = limits
+    if is_whole:
+        low, high = np.ceil(low) - 0.5, np.floor(high) + 0.5
+    below = distribution.cdf(np.nextafter(low, -np.inf)) if np.isfinite(low) else 0
+    return np.clip((distribution.cdf(high) if np.isfinite(high) else 1) - below, 0, 1)
