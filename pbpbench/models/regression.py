@@ -175,7 +175,8 @@ class Regressor(RegressorMixin, Estimator):
         self._novelty = None
         if self.safeguard:
             least = getattr(self, "min_rows_averaged", 0)
-            self._novelty = Novelty.of(X, groups, self._learnt_mean, variance, least)
+            novelty = Novelty.of(X, groups, self._learnt_mean, variance, least)
+            self._novelty = replace(novelty, centre=float(specimens.y.mean()))
         if not variance:
             return [
                 f"The target is {screening.rows_of(y)[0]:g} in every training row. The model "
@@ -212,7 +213,7 @@ class Regressor(RegressorMixin, Estimator):
     def _widened(self, scaled: Family, X: Array) -> Family:
         if self._novelty is None:
             return scaled
-        added = self._novelty.added_variance(X, scaled.var())
+        added = self._novelty.added_variance(X, scaled.location, scaled.var())
         return replace(scaled, epistemic=np.hypot(scaled.epistemic, np.sqrt(added)))
 
     @staticmethod

@@ -44,6 +44,8 @@ class Novelty:
     """Rows of a stream that are too few to be summarised yet. `save` leaves them out."""
     is_provisional: bool = False
     """Whether the region is a mere guess, from the scale of a stream's first few rows."""
+    centre: float = 0.0
+    """The mean of the standardised target, which is 0 unless the model does no scaling."""
 
     @classmethod
     def of(
@@ -94,18 +96,21 @@ class Novelty:
         """From 0 among the training rows to 1 where they say nothing."""
         return _ignorance(self(X))
 
-    def added_variance(self, X: Array, variance: Array) -> Array:
+    def added_variance(self, X: Array, mean: Array, variance: Array) -> Array:
         """What the rows' novelty adds to a model's own `variance` of the standardised target.
 
         The variance moves toward the target's own by equal factors, not by equal steps. So a row
         at the edge of a table with hardly any noise is not given error bars a hundred times wider.
+        A `mean` that has run away from the targets' own may be off by that distance as well.
         """
 
         def across_gaps(scaled: Array) -> Array:
             return np.minimum(self.region.gaps(scaled), _WIDEST_GAP) @ self.effects
 
         novelty = self(X)
-        far = self.variance * np.maximum(novelty / _UNKNOWN, 1)
+        far = self.variance * np.maximum(novelty / _UNKNOWN, 1) + np.minimum(
+            (mean - self.centre) ** 2, _FARTHEST
+        )
         growth = np.expm1(_ignorance(novelty) * np.log1p(far / variance))
         return variance * growth + _GAP_RATE * self._in_blocks(X, across_gaps)
 
@@ -122,6 +127,7 @@ class Novelty:
             "effects": self.effects,
             "variance": self.variance,
             "is_provisional": self.is_provisional,
+            "centre": self.centre,
         }
 
     @classmethod
@@ -134,6 +140,7 @@ class Novelty:
             state["variance"],
             region.centres[:0],
             state["is_provisional"],
+            state["centre"],
         )
 
     def _scaled(self, X: Array) -> Array:

@@ -1,6 +1,6 @@
-"""A rough model whose held-out predictions take milliseconds: ridge regression on random features.
+"""Rough models, for what must be settled before the real fit: the target's scale, and wild rows.
 
-It answers what must be settled before the real fit: the target's scale, and which rows are wild.
+Ridge regression on random features takes milliseconds. A small LM net can give a second opinion.
 """
 
 from typing import NamedTuple
@@ -8,11 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pbpbench.models import Array
+from pbpbench.models.lm.descent import Descent
+from pbpbench.models.lm.network import TanhNetwork
+from pbpbench.models.lm.training import Schedule, train
+from pbpbench.models.lm.weight_form import WeightForm
 from pbpbench.models.safeguard.groups import FEWEST_GROUPS, Groups
 from pbpbench.models.scaling import Scaling
 
 _CURVED_FEATURES, _MOST_INPUTS = 32, 256
 _PENALTIES = np.logspace(-4, 2, 7)  # For each row, on features of about unit variance.
+_NET_UNITS, _NET_ROWS, _NET_ROWS_A_WEIGHT = 6, 600, 2
+_NET_SCHEDULE = Schedule(rule="em", update_from=1, max_cycles=50, tol=1e-3, max_beta=1e10)
 
 
 class _Fold(NamedTuple):
@@ -28,7 +34,8 @@ class Pilot:
     def __init__(self, X: Array, groups: Groups) -> None:
         """X has a row for each specimen."""
         random = np.random.default_rng(0)
-        self._features = features = _features(Scaling.fit(X).apply(X), random)
+        self._X = Scaling.fit(X).apply(X)
+        self._features = features = _features(self._X, random)
         products = features.T @ features
         self._folds = []
         for fold in map(np.flatnonzero, groups.folds(FEWEST_GROUPS, random)):
@@ -52,6 +59,26 @@ class Pilot:
             leverages = projected**2 @ (1 / (variances + _PENALTIES[best]))
             widths[held_out] = np.sqrt(1 + leverages / (len(y) - len(held_out)))
         return by_penalty[:, best], widths
+
+    @property
+    def net(self) -> TanhNetwork | None:
+        """The widest, down to two units, for which there are enough rows."""
+        rows, inputs = min(len(self._X), _NET_ROWS), self._X.shape[1]
+        units = min(_NET_UNITS, int(rows / _NET_ROWS_A_WEIGHT / (inputs + 2)))
+        return TanhNetwork(inputs, (units,)) if units >= 2 else None
+
+    def predict_by(self, net: TanhNetwork, y: Array) -> Array:
+        """Each specimen's prediction from the other folds, by that net."""
+        random, scaling, predicted = np.random.RandomState(0), Scaling.fit(y), np.empty(len(y))
+        for fold in self._folds:
+            rows = random.permutation(np.delete(np.arange(len(y)), fold.held_out))[:_NET_ROWS]
+            with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is rejected.
+                objective = WeightForm(net, self._X[rows], scaling.apply(y[rows]))
+                train(
+                    descent := Descent(objective, net.gaussian_weights(0.1, random)), _NET_SCHEDULE
+                )
+            predicted[fold.held_out] = net.predict(descent.weights, self._X[fold.held_out])
+        return scaling.restore(predicted)
 
 
 def _features(X: Array, random: np.random.Generator) -> Array:

@@ -1,7 +1,9 @@
 """The scale on which a target is learnt, and the bounds within which it is predicted."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -18,6 +20,7 @@ from pbpbench.models.safeguard.pilot import Pilot
 _PRESSING = 0.25  # Rows press against zero if the least is within so many deviations of it.
 _LEAST_SKEW, _LEAST_RANGE = 0.5, 3  # Over a smaller ratio, the log is almost a straight line.
 _LEAST_GAIN = 2.0  # In held-out log-likelihood, over all groups.
+_CLEAR_GAIN, _CLEARLY_WORSE = 1.5, 1.15  # In log-likelihood for each row; and as a ratio of CRPS.
 _MEAN_TOLERANCE = 0.05  # Beside three standard errors.
 _ROUGHLY = 1.25
 _SKEWED_INPUT = 1.0
@@ -187,23 +190,37 @@ class LogEvidence(NamedTuple):
 def weigh_log(pilot: Pilot, y: Array, groups: Groups) -> LogEvidence:
     if y.min() <= 0 or y.max() < _LEAST_RANGE * y.min() or _skew(y) < _LEAST_SKEW:
         return LogEvidence()
-    y, weights = y / y.max(), groups.row_shares / groups.count
+    y = y / y.max()
+    gain, crps_ratio, loses_tail = _compare(lambda values: pilot.predict(values)[0], y, groups)
+    if gain * groups.count < _LEAST_GAIN:
+        return LogEvidence()
+    is_better = crps_ratio < 1 and not loses_tail
+    if is_better and (net := pilot.net):
+        # The log also helps ridge regression where only the curve is steep, and the noise is even.
+        gain, crps_ratio, _ = _compare(partial(pilot.predict_by, net), y, groups)
+        is_better = gain > _CLEAR_GAIN or (gain > 0 and crps_ratio < _CLEARLY_WORSE)
+    return LogEvidence(True, is_better)
+
+
+def _compare(
+    predict: Callable[[Array], Array], y: Array, groups: Groups
+) -> tuple[float, float, bool]:
+    """The log's gain in likelihood a row, its ratio of CRPS, and whether it loses a tail."""
+    weights, logs = groups.row_shares / groups.count, np.log(y)
 
     def held_out(values: Array) -> tuple[Array, float]:
-        mean = pilot.predict(groups.means(values))[0][groups.specimen_of_row]
+        mean = predict(groups.means(values))[groups.specimen_of_row]
         mean = np.clip(mean, values.min(), values.max())
         return mean, max(math.sqrt(weights @ (values - mean) ** 2), 1e-12)
 
-    logs = np.log(y)
     (mean, std), (log_mean, log_std) = held_out(y), held_out(logs)
-    gain = math.log(std / log_std) - weights @ logs
-    if gain * groups.count < _LEAST_GAIN:
-        return LogEvidence()
-    variance = min(log_std**2, 100.0)
-    share_of_mean = weights @ np.exp(logs - log_mean - variance / 2)
-    tolerance = _MEAN_TOLERANCE + 3 * math.sqrt(math.expm1(variance) / groups.count)
-    gains = _normal_crps(y, mean, std) - _log_normal_crps(y, log_mean, math.sqrt(variance))
-    return LogEvidence(True, bool(share_of_mean < 1 + tolerance and weights @ gains > 0))
+    gain, log_std = math.log(std / log_std) - weights @ logs, min(log_std, 10.0)
+    ratio = (
+        weights @ _log_normal_crps(y, log_mean, log_std) / (weights @ _normal_crps(y, mean, std))
+    )
+    share_of_mean = weights @ np.exp(logs - log_mean - log_std**2 / 2)
+    tolerance = _MEAN_TOLERANCE + 3 * math.sqrt(math.expm1(log_std**2) / groups.count)
+    return float(gain), float(ratio), bool(share_of_mean > 1 + tolerance)
 
 
 def _normal_crps(y: Array, mean: Array, std: float) -> Array:

@@ -70,6 +70,12 @@ def test_a_gap_in_one_of_many_inputs_is_covered(regressor):
     assert coverage(regressor().fit(X[~in_gap], y[~in_gap]), X[in_gap], y[in_gap]) > 0.85
 
 
+def test_a_mean_that_runs_away_keeps_the_training_targets_in_its_interval(regressor):
+    X, _ = smooth(300)
+    y = X[:, 0] + np.random.default_rng(0).normal(0, 0.01, 300)
+    assert regressor().fit(X, y).predict_distribution([[20, 0, 0, 0]]).interval(0.95)[0] < 0
+
+
 def test_only_the_epistemic_part_grows_and_drawn_functions_follow_it():
     X, y = smooth(4000)
     bare, model = (PBPRegressor(safeguard=on, random_state=0).fit(X, y) for on in (False, True))

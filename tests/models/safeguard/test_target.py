@@ -67,6 +67,16 @@ def test_lives_that_span_decades_are_learnt_by_their_log(regressor, case):
     assert far.ppf(0.001).min() >= 0
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("scale", ["linear", "log"])
+def test_the_noise_of_a_steep_curve_decides_its_scale(scale, seed):
+    random = np.random.default_rng(seed)
+    X, noise = random.random((280, 5)), random.normal(size=280)
+    curve = np.exp(7 * X[:, 0]) * (1 + X[:, 1] * X[:, 2] / 5)
+    y = abs(curve + 1.5 * noise) if scale == "linear" else curve * np.exp(noise / 20)
+    assert PBPRegressor(max_epochs=1).fit(X, y).target_scale_ == scale
+
+
 def test_counts_are_never_negative(regressor, case):
     training, (X, y) = case("counts")
     model = regressor().fit(*training)
