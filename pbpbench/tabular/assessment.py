@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,18 +90,18 @@ def answer(
     whole: Encoding,
     after_fit: Callable[[], Any],
 ) -> Answer | None:
-    """Fit without each of the question's folds, and predict it."""
-    predictors, by_fold = [], []
-    can_learn = [len(a) >= _FEWEST_ROWS and len(set(rows.y[a])) > 1 for a, _ in question.splits]
-    untried = np.concatenate(
-        [b[: 0 if can else None] for can, (_, b) in zip(can_learn, question.splits, strict=True)]
-    )
-    if not question.suffix:  # The first question is always answered, or else refused.
-        can_learn, untried = [True] * len(can_learn), untried[:0]
-    if not any(can_learn):
+    """Fit without each of the question's folds, and predict it. None if no fold can be."""
+    predictors, by_fold, splits, untried = [], [], [], [np.empty(0, int)]
+    for split in question.splits:
+        y = rows.y[split[0]]
+        # Only the harder question is ever passed over. The first is answered, or else refused.
+        if question.suffix and (len(y) < _FEWEST_ROWS or len(set(y)) < 2):
+            untried.append(split[1])
+        else:
+            splits.append(split)
+    if not splits:
         return None
-    question = question._replace(splits=list(compress(question.splits, can_learn)))
-    for known, unseen in ((rows.where(a), rows.where(b)) for a, b in question.splits):
+    for known, unseen in ((rows.where(a), rows.where(b)) for a, b in splits):
         predictors.append(predictor := Predictor.fit(estimator, fields, known, whole))
         encoding, X = Encoding.fit(fields, known.values, known.y, known.replicates(fields), whole)
         baselines = X, known.y, encoding.encode(unseen.values)
@@ -112,9 +111,8 @@ def answer(
             by_fold.append(_classes(predictor, unseen, np.unique(rows.y), *baselines))
         after_fit()
     predictions = {name: joined([fold[name] for fold in by_fold]) for name in by_fold[0]}
-    return Answer(
-        question, np.concatenate([b for _, b in question.splits]), predictions, predictors, untried
-    )
+    held_out, asked = np.concatenate([b for _, b in splits]), question._replace(splits=splits)
+    return Answer(asked, held_out, predictions, predictors, np.concatenate(untried))
 
 
 def _numbers(predictor: Predictor, unseen: Rows, X: Array, y: Array, new: Array) -> dict[str, Any]:

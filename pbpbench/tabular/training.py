@@ -76,29 +76,24 @@ def train(
     table: TrainingTable, estimators: list[Any], seed: int, holds_out_all: bool = False
 ) -> tuple[TableModel, list[Assessment]]:
     """The model of all rows, and how models like it did on rows that they had not seen."""
-    whole, targets, assessments = (
-        Rows(table.inputs, table.row_numbers, table.groups, table.row_numbers),
-        [],
-        [],
-    )
-    for field, values in zip(table.schema.targets, table.targets.T, strict=True):
-        # Each target learns from the rows that have it, whatever the other targets lack.
-        has = ~np.isnan(values)
-        targets.append((field, whole.where(has)._replace(y=_outcomes(field, values[has]))))
+    fields, assessments = table.schema.targets, []
+    by_target = [_rows_with(table, *each) for each in zip(fields, table.targets.T, strict=True)]
     with tqdm(desc="Training", unit=" fits", disable=None, leave=False) as bar:
-        for (field, rows), estimator in zip(targets, estimators, strict=True):
-            enough = (
-                len(rows.y)
-                if holds_out_all
-                else _ENOUGH_ROWS.get(type(estimator), _ENOUGH_CHEAP_ROWS)
-            )
+        for field, rows, estimator in zip(fields, by_target, estimators, strict=True):
+            enough = _ENOUGH_ROWS.get(type(estimator), _ENOUGH_CHEAP_ROWS)
+            enough = len(rows.y) if holds_out_all else enough
             try:
                 assessments.append(_assess(table, field, rows, estimator, enough, seed, bar.update))
             except (ValueError, TypeError, MemoryError) as error:
                 raise PbpbenchError(f"{shown(field.name)} cannot be learnt: {error}") from error
-    return TableModel(
-        _as_learnt(table.schema, assessments), [each.predictor for each in assessments]
-    ), assessments
+    predictors = [each.predictor for each in assessments]
+    return TableModel(_as_learnt(table.schema, assessments), predictors), assessments
+
+
+def _rows_with(table: TrainingTable, target: Field, values: Array) -> Rows:
+    """Each target learns from the rows that have it, whatever the other targets lack."""
+    rows = Rows(table.inputs, values, table.groups, table.row_numbers).where(~np.isnan(values))
+    return rows._replace(y=_outcomes(target, rows.y))
 
 
 def _assess(
