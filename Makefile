@@ -44,7 +44,7 @@ check: $(VENV)/.with-offline
 	$(PBPBENCH) check
 
 test: $(VENV)/.with-dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .
