@@ -29,6 +29,8 @@ class Dataset:
     """False for a user's table or made-up data, to which no published figure applies."""
     donor_train_rows: int | None = None
     """Where the donor prescribes a split, the number of leading rows that train."""
+    indicators: tuple[int, ...] = ()
+    """The columns of X that stand for the categories of a text column."""
     notes: tuple[str, ...] = ()
     """What reading a user's table found and did, a sentence each."""
 

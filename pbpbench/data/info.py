@@ -18,6 +18,10 @@ class DatasetInfo:
     in_catalogue: bool = False
     classes: int | None = None
     """How many there are, where the target is a class and the data have been read."""
+    target_values: int | None = None
+    """The same for a target of numbers."""
+    indicators: int = 0
+    """How many of the inputs stand for categories."""
     task: Task = "regression"
     donor_train_rows: int | None = None
     digest: str = ""
@@ -28,6 +32,7 @@ class DatasetInfo:
 
 def describe_dataset(dataset: Dataset) -> DatasetInfo:
     rows, inputs = dataset.X.shape
+    values = len(np.unique(dataset.y))
     return DatasetInfo(
         name=dataset.name,
         rows=rows,
@@ -35,7 +40,9 @@ def describe_dataset(dataset: Dataset) -> DatasetInfo:
         target=dataset.target_name,
         unit=dataset.unit,
         in_catalogue=dataset.in_catalogue,
-        classes=len(np.unique(dataset.y)) if dataset.task == "classification" else None,
+        classes=values if dataset.task == "classification" else None,
+        target_values=values if dataset.task == "regression" else None,
+        indicators=len(dataset.indicators),
         task=dataset.task,
         donor_train_rows=dataset.donor_train_rows,
         digest=dataset.digest[:16],

@@ -37,11 +37,6 @@ def standard_split(dataset: Dataset, repeat: int) -> Split:
     return take_split(dataset, *standard_rows(dataset, repeat))
 
 
-def donor_split(dataset: Dataset) -> Split:
-    """The split that the set's donor prescribes."""
-    return take_split(dataset, *donor_rows(dataset))
-
-
 def standard_rows(dataset: Dataset, repeat: int) -> tuple[Rows, Rows]:
     if repeat < 0:
         raise UsageError(f"Repeats count from 0, so there is no repeat {repeat}.")
@@ -55,8 +50,19 @@ def donor_rows(dataset: Dataset) -> tuple[Rows, Rows]:
     return train, test
 
 
-def gap_rows(dataset: Dataset, column: int) -> tuple[Rows, Rows]:
-    """Foong et al.'s split: the rows in the middle third of one input test, and the rest train."""
+def leaderboard_rows(dataset: Dataset, repeat: int) -> tuple[Rows, Rows]:
+    """The donor's split where there is one, and else a standard split."""
+    if dataset.donor_train_rows is None:
+        return standard_rows(dataset, repeat)
+    return donor_rows(dataset)
+
+
+def gap_rows(dataset: Dataset, repeat: int) -> tuple[Rows, Rows]:
+    """Foong et al.'s split: the rows in the middle third of one input test, and the rest train.
+
+    The repeats go through the numeric inputs, since a category has no middle.
+    """
+    column = np.setdiff1d(np.arange(dataset.X.shape[1]), dataset.indicators)[repeat]
     values = np.where(np.isnan(dataset.X[:, column]), np.inf, dataset.X[:, column])
     # Ties fall as in the index files of Antorán et al. only under NumPy's quicksort for objects.
     order = np.argsort(values.astype(object), kind="quicksort")

@@ -10,6 +10,7 @@ from pbpbench.data import Split
 from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.predictions import score_regressor
 from pbpbench.evaluation.run import Outcome, Run
+from pbpbench.evaluation.searches import show_choices, winner
 
 _WARM_UP_ROWS = 100
 
@@ -25,7 +26,7 @@ def evaluate(
     """The fitted estimator, and what `score` makes of it, with the fit's `train_seconds` added.
 
     That time leaves out compilation. It is CPU time, which other runs on the machine hardly
-    disturb, unless `wall_time` is set.
+    disturb, unless `wall_time` is set. A model that was tuned also gets `chosen`.
     """
     from sklearn.exceptions import ConvergenceWarning
 
@@ -45,4 +46,6 @@ def evaluate(
         start = clock()
         model.fit(X, y)
         seconds = clock() - start
-    return model, score(model, split) | Outcome({"train_seconds": seconds})
+    model, chosen = winner(model)
+    choices = {"chosen": show_choices(chosen)} if chosen else {}
+    return model, score(model, split) | Outcome({"train_seconds": seconds, **choices})

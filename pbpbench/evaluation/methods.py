@@ -2,15 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import pbpbench
 from pbpbench.data.info import DatasetInfo
+from pbpbench.data.splits import Rows
 from pbpbench.evaluation.run import Run, Settings
 from pbpbench.evaluation.user_code import UserCode
 from pbpbench.models import Array
 
 Parameters = Callable[[DatasetInfo, Settings], Mapping[str, Any]]
+
+
+class Recall(Protocol):
+    """Predictions that were made elsewhere."""
+
+    def __call__(self, run: Run, test: Rows) -> Any:
+        """A stand-in for the fitted model, which answers for these rows whatever it is asked."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,10 @@ class Method:
     """The one set of the catalogue that it is for, if it is for no other data."""
     code: UserCode | None = None
     """The source of a user's estimator."""
+    recall: Recall | None = None
+    """Takes the place of `make` and of the fit."""
+    spec: str = ""
+    """For a method that the user made up in `--methods`: what follows its label there."""
 
     def runs_on(self, dataset: DatasetInfo) -> bool:
         name = dataset.name if dataset.in_catalogue else None

@@ -4,7 +4,7 @@ from typing import Any
 
 from pbpbench.data.info import DatasetInfo
 from pbpbench.evaluation.run import Settings
-from pbpbench.evaluation.settings import require_choice, require_counts
+from pbpbench.models.checks import check_choice, check_counts
 
 LARGE_SETS = ("protein", "year")
 """The literature gives these `large_units` hidden units."""
@@ -23,6 +23,5 @@ def pbp_parameters(
 
 
 def check_pbp_settings(settings: Settings) -> None:
-    counts = ("units", "large_units", "epochs")
-    require_counts(settings, *(key for key in counts if key in settings))
-    require_choice(settings, "dtype", "float64", "float32")
+    check_counts(settings, "units", "large_units", "epochs")
+    check_choice("dtype", settings["dtype"], ("float64", "float32"))

@@ -8,6 +8,7 @@ from pbpbench.models import Array
 
 LEVELS = np.arange(1, 20) / 20
 """The central intervals at which calibration is measured: 5%, 10% ... 95%."""
+COVERAGE_COLUMNS = [f"coverage_{100 * level:.0f}" for level in LEVELS]
 _TAIL = np.array([1e-4, 5e-4, 2e-3, 5e-3, 8e-3])
 QUANTILE_LEVELS = np.concatenate([_TAIL, np.arange(1, 80) / 80, 1 - _TAIL[::-1]])
 """Where a distribution is read. They include both ends of each of those intervals."""

@@ -29,7 +29,10 @@ def evaluate_uncertainty(
 ) -> Outcome:
     """Fit on the rows `train` and score on the rows `test`. A score that it lacks is NaN."""
     split = take_split(dataset, train, test)
-    model, timing = evaluate(method, run, split, lambda model, split: Outcome({}))
+    if method.recall:
+        model, fit = method.recall(run, test), Outcome({"train_seconds": math.nan})
+    else:
+        model, fit = evaluate(method, run, split, lambda model, split: Outcome({}))
     y, twins = split.y_test, has_twin(split)
     with np.errstate(over="ignore"):
         predicted = predict_rows(model, split.X_test, y)
@@ -42,7 +45,7 @@ def evaluate_uncertainty(
     sources: dict[str, Any] = {"density": predicted.density, "intervals": predicted.intervals}
     lower, upper = central_intervals(predicted.quantiles)
     return Outcome(
-        {**scores, **timing.scores, **sources, "twin_share": float(twins.mean()), **no_twin},
+        {**scores, **fit.scores, **sources, "twin_share": float(twins.mean()), **no_twin},
         {
             "rows": test,
             "y": y,

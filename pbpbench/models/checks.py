@@ -1,12 +1,11 @@
-"""Checks of estimator parameters, with messages that name the parameter."""
+"""Checks of parameters and settings, with messages that name the one at fault."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
@@ -17,6 +16,12 @@ def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
 def check_count(name: str, value: Any, minimum: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}; got {value!r}.")
+
+
+def check_counts(values: Mapping[str, Any], *names: str) -> None:
+    """Check those of the names that `values` has."""
+    for name in filter(values.__contains__, names):
+        check_count(name, values[name])
 
 
 def check_number(
@@ -48,6 +53,8 @@ def float_name(dtype: Any) -> str:
 
 def check_seed(random_state: Any) -> np.random.RandomState:
     """As scikit-learn's `check_random_state`, which does not take a NumPy `Generator`."""
+    from sklearn.utils import check_random_state
+
     if isinstance(random_state, np.random.Generator):
         return np.random.RandomState(random_state.bit_generator)
     return check_random_state(random_state)

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 from pbpbench.models import Array
 
-_SIGNALS, _LENGTHS, _NOISES = (1e-3, 1e4), (1e-2, 1e4), (1e-6, 10)
+_SIGNALS, _LENGTHS, NOISES = (1e-3, 1e4), (1e-2, 1e4), (1e-6, 10)
 # Here a correlation is already lost in rounding. Smaller ones would breed denormal numbers, which
 # make Intel's processors several times slower.
 _FARTHEST = 56.0
@@ -24,7 +24,7 @@ def most_likely(X: Array, y: Array, evaluations: int = 15_000) -> Array:
     inputs = X.shape[1]
     # With this length scale, two typical rows start out moderately correlated.
     start = np.log([1.0, *[math.sqrt(inputs)] * inputs, 0.1])
-    bounds = np.log([_SIGNALS, *[_LENGTHS] * inputs, _NOISES])
+    bounds = np.log([_SIGNALS, *[_LENGTHS] * inputs, NOISES])
     limit = {"maxfun": evaluations}
     return minimize(negative_log_evidence, start, (X, y), jac=True, bounds=bounds, options=limit).x
 

@@ -68,6 +68,7 @@ def _read(file: Path) -> tuple[str, list[Path]]:
         if isinstance(node, ast.ClassDef) and "Experiment" in map(ast.unparse, node.bases):
             node.body = [each for each in node.body if getattr(each, "name", "") not in _SHOWING]
     only_for_showing = named - _names(tree)
+    tree.body = [each for each in tree.body if not _is_idle_import(each, only_for_showing)]
     imported = [
         found
         for name, bound in _imports(tree)
@@ -75,6 +76,14 @@ def _read(file: Path) -> tuple[str, list[Path]]:
         for found in _files_of(name)
     ]
     return digest(_shape(tree)), imported
+
+
+def _is_idle_import(node: ast.stmt, only_for_showing: set[str]) -> bool:
+    """Whether it brings in only what shows or keeps results."""
+    return isinstance(node, ast.ImportFrom) and all(
+        bound in only_for_showing or name.startswith(("pbpbench.report.", "pbpbench.runner."))
+        for name, bound in _imports(node)
+    )
 
 
 def _names(tree: ast.AST) -> set[str]:

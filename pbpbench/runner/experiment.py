@@ -9,6 +9,7 @@ import pandas as pd
 
 from pbpbench.data import Dataset, Task
 from pbpbench.data.info import DatasetInfo
+from pbpbench.data.splits import Rows
 from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.run import Outcome, Run, Settings
 
@@ -59,7 +60,9 @@ class Experiment(ABC):
     takes_datasets: bool = True
     """False where the experiment makes its own data, in `make_dataset`."""
     takes_user_methods: bool = False
-    """Whether `--methods` may name an estimator as `module:Name`."""
+    """Whether `--methods` may name an estimator as `module:Name`, and give parameters."""
+    takes_predictions: bool = False
+    """Whether it may name a file of predictions, and the reference's runs may be borrowed."""
 
     # Planning
 
@@ -68,7 +71,7 @@ class Experiment(ABC):
         raise NotImplementedError
 
     def check_settings(self, settings: Settings) -> None:  # noqa: B027
-        """Raise UsageError for a value of `--set` that cannot work."""
+        """Raise ValueError for a value of `--set` that cannot work."""
 
     def usual_repeats(self, dataset: DatasetInfo) -> int:
         """The repeats of a full run on this data set. A verdict needs that many."""
@@ -78,6 +81,14 @@ class Experiment(ABC):
         """How often each method runs on this data set; `asked` is `--repeats`."""
         usual = self.usual_repeats(dataset)
         return asked or (min(usual, self.quick.repeats) if quick else usual)
+
+    def splits_depend_on(self, dataset: DatasetInfo) -> tuple[int, ...]:
+        """What else than the arrays must be the same for two runs to share their splits."""
+        return ()
+
+    def split(self, dataset: Dataset, repeat: int) -> tuple[Rows, Rows]:
+        """The training and the test rows, for an experiment that takes predictions."""
+        raise NotImplementedError
 
     def run_settings(self, dataset: DatasetInfo, method: Method, settings: Settings) -> Settings:
         """What goes into a run's key. Add to it any setting that `execute` itself reads."""

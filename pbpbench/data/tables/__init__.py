@@ -87,7 +87,10 @@ def _as_dataset(name: str, table: TrainingTable, asked_for: str | None) -> Datas
         task, y = "classification", classes[y.astype(int)]
         summary += f", with {len(classes)} classes"
     notes = (f"{summary}.", *table.notes, *_describe_encoding(schema.inputs), *table.warnings)
-    return Dataset(name, X, y, task, schema.feature_names, target.name, notes=notes)
+    kinds = (field.kind for field in schema.inputs for _ in field.feature_names)
+    indicators = tuple(column for column, kind in enumerate(kinds) if kind == "category")
+    inputs = schema.feature_names
+    return Dataset(name, X, y, task, inputs, target.name, indicators=indicators, notes=notes)
 
 
 def _describe_encoding(fields: tuple[Field, ...]) -> Iterator[str]:

@@ -16,9 +16,9 @@ from pbpbench.evaluation.methods import Method, by_name, our_method
 from pbpbench.evaluation.pbp import check_pbp_settings, pbp_parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
 from pbpbench.evaluation.scores import classification_scores
-from pbpbench.evaluation.settings import require_counts
 from pbpbench.experiments.benatan.common import PAPER, over_the_splits
 from pbpbench.models import Array
+from pbpbench.models.checks import check_counts
 from pbpbench.report.claims import HOLDING, Claim, Finding, Gist, Verdict, across_readings, overall
 from pbpbench.report.comparisons import Comparison, tests_table
 from pbpbench.report.figures import Plot
@@ -144,7 +144,7 @@ class Classification(Experiment):
 
     def check_settings(self, settings: Settings) -> None:
         check_pbp_settings(settings)
-        require_counts(settings, "trees", "tree_depth")
+        check_counts(settings, "trees", "tree_depth")
 
     def execute(self, run: Run, method: Method, dataset: Dataset) -> Outcome:
         classes, positions = np.unique(dataset.y, return_inverse=True)

@@ -11,7 +11,6 @@ from pbpbench.evaluation.evaluate import evaluate
 from pbpbench.evaluation.methods import Method, by_name, our_method
 from pbpbench.evaluation.pbp import LARGE_SETS, PBP_SETTINGS, check_pbp_settings, pbp_parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
-from pbpbench.evaluation.settings import require_choice, require_counts
 from pbpbench.experiments.benatan.common import (
     PAPER,
     STOPPING_SETTINGS,
@@ -20,6 +19,7 @@ from pbpbench.experiments.benatan.common import (
     stopping_parameters,
 )
 from pbpbench.experiments.benatan.speed_ups import combined_claims, combined_table
+from pbpbench.models.checks import check_choice, check_counts
 from pbpbench.models.pbp.stopping import READINGS
 from pbpbench.report.claims import Claim
 from pbpbench.report.figures import Plot
@@ -74,8 +74,8 @@ class Combined(Experiment):
     def check_settings(self, settings: Settings) -> None:
         check_pbp_settings(settings)
         check_stopping_settings(settings)
-        require_counts(settings, "batch_size", "timed_epochs")
-        require_choice(settings, "stopping_likelihood", *READINGS)
+        check_counts(settings, "batch_size", "timed_epochs")
+        check_choice("stopping_likelihood", settings["stopping_likelihood"], tuple(READINGS))
 
     def run_settings(self, dataset: DatasetInfo, method: Method, settings: Settings) -> Settings:
         own = method.settings(dataset, settings)

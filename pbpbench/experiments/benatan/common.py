@@ -6,7 +6,7 @@ from pbpbench.data import Split
 from pbpbench.evaluation.pbp import PBP_SETTINGS
 from pbpbench.evaluation.predictions import score_regressor
 from pbpbench.evaluation.run import Outcome, Settings
-from pbpbench.evaluation.settings import require_between, require_counts
+from pbpbench.models.checks import check_counts, check_number
 from pbpbench.runner.experiment import Paper
 from pbpbench.runner.store.results import Results
 
@@ -42,9 +42,11 @@ def stopping_parameters(rule: str, reading: str, settings: Settings) -> dict[str
 
 
 def check_stopping_settings(settings: Settings) -> None:
-    require_counts(settings, "max_epochs", "window")
-    require_between(settings, *(key for key in settings if key.endswith("_threshold")))
-    require_between(settings, "validation_fraction", high=1)
+    check_counts(settings, "max_epochs", "window")
+    check_number("validation_fraction", settings["validation_fraction"], 0, 1)
+    for key, value in settings.items():
+        if key.endswith("_threshold"):
+            check_number(key, value, 0)
 
 
 def score_pbp(model: Any, split: Split) -> Outcome:

@@ -11,9 +11,9 @@ from pbpbench.data import Dataset
 from pbpbench.data.info import DatasetInfo
 from pbpbench.evaluation.methods import Method, Parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
-from pbpbench.evaluation.settings import require_between, require_counts
 from pbpbench.evaluation.statistics import PairedTest, compare
 from pbpbench.models import Array
+from pbpbench.models.checks import check_counts, check_number
 from pbpbench.report.table import Column
 from pbpbench.runner.experiment import Paper
 from pbpbench.runner.store.results import Results
@@ -33,9 +33,9 @@ _EXPORTED_DIGITS = 5
 
 
 def check_lm_settings(settings: Settings) -> None:
-    require_counts(settings, *(key for key in ("units", "max_cycles", "delay") if key in settings))
+    check_counts(settings, "units", "max_cycles", "delay")
     if "noise" in settings:
-        require_between(settings, "noise")
+        check_number("noise", settings["noise"], 0)
 
 
 def rule_methods(rules: Sequence[str], further: Parameters | None = None) -> dict[str, Method]:

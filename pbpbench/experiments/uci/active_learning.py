@@ -14,10 +14,10 @@ from pbpbench.errors import UsageError
 from pbpbench.evaluation.evaluate import evaluate
 from pbpbench.evaluation.methods import Method, by_name, our_method
 from pbpbench.evaluation.run import Outcome, Run, Settings
-from pbpbench.evaluation.settings import require_counts
 from pbpbench.evaluation.statistics import compare, together
 from pbpbench.experiments.uci.leaderboard import NINE_SETS
 from pbpbench.experiments.uci.published import cite, published_for
+from pbpbench.models.checks import check_counts
 from pbpbench.report.figures import Plot
 from pbpbench.report.table import DATASET, RUNS, Column, Table, summary_rows
 from pbpbench.runner.experiment import Experiment, Scope
@@ -53,7 +53,7 @@ class ActiveLearning(Experiment):
     quick = Scope(("yacht",), tuple(methods), 2, SETTINGS | {"additions": 2, "lm_cycles": 20})
 
     def check_settings(self, settings: Settings) -> None:
-        require_counts(settings, *SETTINGS)
+        check_counts(settings, *SETTINGS)
 
     def run_settings(self, dataset: DatasetInfo, method: Method, settings: Settings) -> Settings:
         additions = settings["additions"]

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pbpbench.evaluation.scores import LEVELS
-from pbpbench.experiments.uci.leaderboard import COVERAGE_COLUMNS
+from pbpbench.evaluation.scores import COVERAGE_COLUMNS, LEVELS
 from pbpbench.experiments.uci.methods import METHODS
 from pbpbench.experiments.uci.published import comparable
 from pbpbench.report.figures import Plot

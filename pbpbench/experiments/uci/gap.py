@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from pbpbench.data import Dataset
 from pbpbench.data.info import DatasetInfo
-from pbpbench.data.splits import gap_rows
+from pbpbench.data.splits import Rows, gap_rows
+from pbpbench.errors import UsageError
 from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.run import Outcome, Run, Settings
 from pbpbench.evaluation.uncertainty import evaluate_uncertainty
@@ -16,25 +17,21 @@ from pbpbench.experiments.uci.methods import (
     SETTINGS,
     check_method_settings,
 )
-from pbpbench.experiments.uci.score_tables import SCORES, score_table
-from pbpbench.experiments.uci.tables import beside_published
+from pbpbench.experiments.uci.tables import gap_tables
 from pbpbench.report.figures import Plot
 from pbpbench.report.table import Table
 from pbpbench.runner.experiment import Experiment, Scope
 from pbpbench.runner.store.results import Results
-
-OVERLAP = 1 / 2
-"""Test rows per training row."""
 
 
 class Gap(Experiment):
     name = "gap"
     title = "Gap splits"
     description = (
-        "Train without the middle third of one input, and test there; a repeat for each input, "
-        "so 16 at most on these sets; takes your own models"
+        "Train without the middle third of one input, and test there; a repeat for each numeric "
+        "input, so 16 at most on these sets; takes your own models"
     )
-    takes_user_methods = True
+    takes_user_methods = takes_predictions = True
     methods = METHODS
     full = Scope(NINE_SETS, DEFAULT_METHODS, 16, SETTINGS)
     quick = Scope(("yacht",), DEFAULT_METHODS, 2, QUICK_SETTINGS)
@@ -43,17 +40,24 @@ class Gap(Experiment):
         check_method_settings(settings)
 
     def usual_repeats(self, dataset: DatasetInfo) -> int:
-        return dataset.inputs
+        return dataset.inputs - dataset.indicators
 
     def count_repeats(self, dataset: DatasetInfo, asked: int | None, *, quick: bool) -> int:
-        return min(dataset.inputs, super().count_repeats(dataset, asked, quick=quick))
+        if not (numeric := self.usual_repeats(dataset)):
+            raise UsageError(f"gap needs a numeric input, and {dataset.name} has only categories.")
+        return min(numeric, super().count_repeats(dataset, asked, quick=quick))
+
+    def splits_depend_on(self, dataset: DatasetInfo) -> tuple[int, ...]:
+        return (dataset.indicators,) if dataset.indicators else ()
+
+    def split(self, dataset: Dataset, repeat: int) -> tuple[Rows, Rows]:
+        return gap_rows(dataset, repeat)
 
     def execute(self, run: Run, method: Method, dataset: Dataset) -> Outcome:
-        return evaluate_uncertainty(method, run, dataset, *gap_rows(dataset, run.repeat))
+        return evaluate_uncertainty(method, run, dataset, *self.split(dataset, run.repeat))
 
     def tables(self, results: Results) -> list[Table]:
-        by_score = [score_table(results, score, OVERLAP) for score in SCORES.values()]
-        return [*by_score, beside_published(results, "gap")]
+        return gap_tables(results)
 
     def figures(self) -> Sequence[Plot]:
         from pbpbench.experiments.uci.figures import GAP

@@ -6,10 +6,10 @@ import pandas as pd
 
 from pbpbench.data import Dataset
 from pbpbench.data.info import DatasetInfo
-from pbpbench.data.splits import donor_rows, standard_rows
+from pbpbench.data.splits import Rows, leaderboard_rows
 from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.run import Outcome, Run, Settings
-from pbpbench.evaluation.scores import LEVELS
+from pbpbench.evaluation.scores import COVERAGE_COLUMNS
 from pbpbench.evaluation.uncertainty import evaluate_uncertainty, stored_coverage
 from pbpbench.experiments.uci.methods import (
     DEFAULT_METHODS,
@@ -26,7 +26,6 @@ from pbpbench.runner.store.results import Results
 
 NINE_SETS = ("boston", "concrete", "energy", "kin8nm", "naval", "power", "protein", "wine", "yacht")
 FEWER_REPEATS = {"protein": 5, "year": 1}
-COVERAGE_COLUMNS = [f"coverage_{100 * level:.0f}" for level in LEVELS]
 
 
 class Leaderboard(Experiment):
@@ -35,7 +34,7 @@ class Leaderboard(Experiment):
     description = (
         "The standard UCI regression table, beside published results; takes your own models"
     )
-    takes_user_methods = True
+    takes_user_methods = takes_predictions = True
     methods = METHODS
     full = Scope((*NINE_SETS, "year"), DEFAULT_METHODS, 20, SETTINGS)
     quick = Scope(("boston", "yacht"), DEFAULT_METHODS, 2, QUICK_SETTINGS)
@@ -52,10 +51,11 @@ class Leaderboard(Experiment):
             return 1
         return super().count_repeats(dataset, asked, quick=quick)
 
+    def split(self, dataset: Dataset, repeat: int) -> tuple[Rows, Rows]:
+        return leaderboard_rows(dataset, repeat)
+
     def execute(self, run: Run, method: Method, dataset: Dataset) -> Outcome:
-        is_donated = dataset.donor_train_rows is not None
-        rows = donor_rows(dataset) if is_donated else standard_rows(dataset, run.repeat)
-        return evaluate_uncertainty(method, run, dataset, *rows)
+        return evaluate_uncertainty(method, run, dataset, *self.split(dataset, run.repeat))
 
     def export(self, finished: Sequence[tuple[Run, Outcome]]) -> Mapping[str, pd.DataFrame]:
         rows = [

@@ -9,8 +9,8 @@ from pbpbench.data.info import DatasetInfo
 from pbpbench.evaluation.methods import Method, Parameters, by_name, our_method
 from pbpbench.evaluation.pbp import PBP_SETTINGS, check_pbp_settings, pbp_parameters
 from pbpbench.evaluation.run import Settings
-from pbpbench.evaluation.settings import require_between, require_counts
 from pbpbench.models import Array
+from pbpbench.models.checks import check_counts, check_number
 
 DEFAULT_METHODS = ("pbp", "pbp-2", "lm", "bayesian-ridge", "committee")
 """The others run only when named."""
@@ -21,6 +21,7 @@ SETTINGS = PBP_SETTINGS | {
     "gp_kernel_rows": 2000,
     "gp_rows": 5000,
     "boosting_rounds": 2000,
+    "forest_trees": 300,
 }
 QUICK_SETTINGS = SETTINGS | {
     "epochs": 10,
@@ -28,14 +29,15 @@ QUICK_SETTINGS = SETTINGS | {
     "effort": 0.1,
     "gp_kernel_rows": 100,
     "boosting_rounds": 30,
+    "forest_trees": 20,
 }
 
 
 def check_method_settings(settings: Settings) -> None:
     check_pbp_settings(settings)
-    require_counts(settings, "lm_units", "lm_cycles")
-    require_counts(settings, "gp_kernel_rows", "gp_rows", "boosting_rounds")
-    require_between(settings, "effort")
+    check_counts(settings, "lm_units", "lm_cycles")
+    check_counts(settings, "gp_kernel_rows", "gp_rows", "boosting_rounds", "forest_trees")
+    check_number("effort", settings["effort"], 0)
 
 
 def _bayesian_ridge(parameters: dict[str, Any], X: Array, y: Array) -> Any:
@@ -45,23 +47,25 @@ def _bayesian_ridge(parameters: dict[str, Any], X: Array, y: Array) -> Any:
     from sklearn.preprocessing import StandardScaler
 
     variance = float(y.var()) or 1.0
-    ridge = BayesianRidge(
-        alpha_2=1e-6 * variance,
-        lambda_2=1e-6 * variance,
-        alpha_init=1 / variance,
-        lambda_init=1 / variance,
-        tol=1e-6 * math.sqrt(variance),
-    )
-    return make_pipeline(StandardScaler(), ridge)
+    vague = {
+        "alpha_2": 1e-6 * variance,
+        "lambda_2": 1e-6 * variance,
+        "alpha_init": 1 / variance,
+        "lambda_init": 1 / variance,
+        "tol": 1e-6 * math.sqrt(variance),
+    }
+    given = {name: value for name, value in parameters.items() if name != "random_state"}
+    return make_pipeline(StandardScaler(), BayesianRidge(**vague | given))
 
 
-def _baseline(name: str, estimator: str, library: str, parameters: Parameters) -> Method:
+def _baseline(name: str, estimator: str, parameters: Parameters, library: str = "") -> Method:
     """A method made of a class in baselines.py."""
 
     def make(chosen: dict[str, Any], X: Array, y: Array) -> Any:
         from pbpbench.experiments.uci import baselines
 
-        import_module(library.replace("scikit-learn", "sklearn"))  # So that `fit` is not charged.
+        if library:
+            import_module(library.replace("-", "_"))  # So that `fit` is not charged.
         return getattr(baselines, estimator)(**chosen)
 
     return Method(name, make, parameters, library=library)
@@ -95,17 +99,22 @@ METHODS = by_name(
     _baseline(
         "gp",
         "GaussianProcess",
-        "scikit-learn",
         lambda dataset, settings: {
             "kernel_rows": settings["gp_kernel_rows"],
             "rows": settings["gp_rows"],
         },
     ),
-    _baseline("ngboost", "NGBoost", "ngboost", _ngboost_parameters),
+    _baseline("ngboost", "NGBoost", _ngboost_parameters, "ngboost"),
     _baseline(
         "catboost",
         "CatBoost",
-        "catboost",
         lambda dataset, settings: {"rounds": settings["boosting_rounds"]},
+        "catboost",
+    ),
+    _baseline(
+        "quantile-forest",
+        "QuantileForest",
+        lambda dataset, settings: {"trees": settings["forest_trees"]},
+        "quantile-forest",
     ),
 )

@@ -54,6 +54,10 @@ def leaderboard_tables(results: Results) -> list[Table]:
     ]
 
 
+def gap_tables(results: Results) -> list[Table]:
+    return [score_table(results, score, 0.5) for score in SCORES.values()]
+
+
 def _measured(results: Results) -> pd.DataFrame:
     further = (column.key for column in FURTHER_SCORES)
     return _best_first(summary_rows(results.summary, "rmse", "log_likelihood", *further))

@@ -86,7 +86,9 @@ class Plan:
     def _entry(self, dataset: DatasetInfo) -> DatasetRuns:
         experiment, request = self.experiment, self.request
         cpu = cpu_model() if experiment.timed else None
-        shared = digest(dataset.digest, dataset.donor_train_rows, cpu)
+        shared = digest(
+            dataset.digest, dataset.donor_train_rows, cpu, *experiment.splits_depend_on(dataset)
+        )
         repeats = experiment.count_repeats(dataset, request.repeats, quick=request.quick)
         methods = {}
         for name, method in self.methods.items():
@@ -125,7 +127,10 @@ def make_plans(request: Request, experiments: Sequence[Experiment]) -> list[Plan
             log.info(f"{experiment.name}: has no setting {foreign}, and runs without it.")
         overrides = parse_overrides(request.assignments, default.settings)
         settings = {**default.settings, **overrides}
-        experiment.check_settings(settings)
+        try:
+            experiment.check_settings(settings)
+        except ValueError as error:
+            raise UsageError(f"--set {error}") from None
         methods = [
             experiment.methods.get(name) or user_method(name) for name in names or default.methods
         ]
