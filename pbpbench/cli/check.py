@@ -46,10 +46,10 @@ def check(
         SECONDS,
         check_results,
         is_named,
-        reference_folder,
     )
     from pbpbench.runner.environment import count_cores
     from pbpbench.runner.execute.local import LocalPool
+    from pbpbench.runner.store.reference import reference_folder
     from pbpbench.runner.store.results import read_results
 
     folder = against or reference_folder()

@@ -68,11 +68,17 @@ def verify() -> None:
     metavar="DIR",
     help="Where to write.  [default: the current folder]",
 )
+@click.option("--gap", is_flag=True, help="Also write the splits of the protocol gap.")
 @target_option
 @offline_option
 @table_options
 def export(
-    name: str, out: Path, target: str | None, offline: bool | None, table_options: "TableOptions"
+    name: str,
+    out: Path,
+    gap: bool,
+    target: str | None,
+    offline: bool | None,
+    table_options: "TableOptions",
 ) -> None:
     """Write a table and its standard splits as CSV."""
     from pbpbench.data import commands, load_dataset
@@ -80,5 +86,5 @@ def export(
     dataset = load_dataset(name, target=target, offline=offline, **vars(table_options))
     for note in dataset.notes:
         say(note)
-    for path in commands.export(dataset, out):
+    for path in commands.export(dataset, out, gap=gap):
         click.echo(path)

@@ -1,11 +1,13 @@
 """What the commands share."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+
+from pbpbench.method_specs import split_specs
 
 if TYPE_CHECKING:
     from pbpbench.runner.experiment import Experiment
@@ -54,6 +56,24 @@ def split_commas(
     if values and not any(items):
         raise click.BadParameter("the list is empty.")
     return tuple(dict.fromkeys(filter(None, items)))
+
+
+def split_methods(
+    context: click.Context, parameter: click.Parameter, values: Sequence[str]
+) -> tuple[str, ...]:
+    items = [item for value in values for item in split_specs(value) if item]
+    if values and not items:
+        raise click.BadParameter("the list is empty.")
+    return tuple(dict.fromkeys(items))
+
+
+def selection_options(command: Callable[..., None]) -> Callable[..., None]:
+    """`--datasets` and `--methods`, for the commands that show stored results."""
+    for kind, split in ("methods", split_methods), ("datasets", split_commas):
+        help = "Show only these, in this order."
+        option = click.option(f"--{kind}", multiple=True, callback=split, metavar="A,B", help=help)
+        command = option(command)
+    return command
 
 
 def split_assignments(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from pbpbench.cli.options import out_option, split_commas
+from pbpbench.cli.options import out_option, selection_options, split_commas
 from pbpbench.cli.stored import no_results, read_stored
 
 _FORMATS = ("png", "pdf", "svg")
@@ -12,6 +12,7 @@ _FORMATS = ("png", "pdf", "svg")
 
 @click.command()
 @click.argument("names", nargs=-1, metavar="[PROTOCOL]...")
+@selection_options
 @out_option
 @click.option(
     "--format",
@@ -22,7 +23,9 @@ _FORMATS = ("png", "pdf", "svg")
     metavar="png,pdf,svg",
     help="The kinds of file to write.  [default: png]",
 )
-def plot(names: tuple[str, ...], out: Path, formats: tuple[str, ...]) -> None:
+def plot(
+    names: tuple[str, ...], out: Path, formats: tuple[str, ...], **selection: tuple[str, ...]
+) -> None:
     """Draw the figures from stored runs.
 
     With no PROTOCOL, those of every protocol that has results.
@@ -33,7 +36,7 @@ def plot(names: tuple[str, ...], out: Path, formats: tuple[str, ...]) -> None:
     for kind in formats:
         if kind not in _FORMATS:
             raise unknown_name("format", kind, _FORMATS)
-    found = read_stored(out, names)
+    found = read_stored(out, names, **selection)
     for results in found:
         for path in draw_figures(results, out, formats):
             click.echo(path)

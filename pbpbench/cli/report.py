@@ -4,20 +4,21 @@ from pathlib import Path
 
 import click
 
-from pbpbench.cli.options import out_option
+from pbpbench.cli.options import out_option, selection_options
 from pbpbench.cli.stored import read_stored
 from pbpbench.errors import PbpbenchError
 
 
 @click.command()
+@selection_options
 @out_option
-def report(out: Path) -> None:
-    """Write one self-contained report.html from stored runs."""
+def report(out: Path, **selection: tuple[str, ...]) -> None:
+    """Write the tables, and one self-contained report.html, from stored runs."""
     from pbpbench.experiments import EXPERIMENTS
     from pbpbench.report.page import write_report
     from pbpbench.report.tables import write_tables
 
-    found = read_stored(out, ())
+    found = read_stored(out, (), **selection)
     click.echo(write_report(list(EXPERIMENTS.values()), found, out))
     # claims.md links to the tables, and a folder of an earlier release lacks some of them.
     if unwritten := [path for results in found for path in write_tables(results, out)]:

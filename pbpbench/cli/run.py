@@ -11,9 +11,11 @@ from pbpbench.cli.options import (
     jobs_option,
     offline_option,
     out_option,
+    say,
     skip_missing_option,
     split_assignments,
     split_commas,
+    split_methods,
 )
 from pbpbench.cli.table_options import table_options, target_option
 from pbpbench.errors import PbpbenchError, UsageError
@@ -35,9 +37,17 @@ if TYPE_CHECKING:
 @click.option(
     "--methods",
     multiple=True,
-    callback=split_commas,
-    metavar="A,B,MOD:NAME",
-    help="Some of the protocol's methods; in leaderboard and gap, also your own estimators.",
+    callback=split_methods,
+    metavar="A,B,LABEL=C",
+    help="Some of the protocol's methods. In leaderboard, gap and classification, also "
+    "module:Name for an estimator of yours, and either kind with a label and parameters: "
+    "'Wide=pbp(hidden_layer_sizes=[200])'. In the first two, also Label=predictions.csv.",
+)
+@click.option(
+    "--reference/--no-reference",
+    default=None,
+    help="In leaderboard and gap, show the shipped runs of our methods and the peers beside "
+    "yours, without running them. The folder remembers this.",
 )
 @click.option(
     "--set",
@@ -86,6 +96,7 @@ def run(
     from pbpbench.runner.plan.preview import preview
     from pbpbench.runner.plan.request import Request
     from pbpbench.runner.session import Session
+    from pbpbench.runner.store.reference import beside_reference
     from pbpbench.runner.store.results import read_results
 
     plans = make_plans(Request(**choices), choose_experiments(names))
@@ -101,9 +112,12 @@ def run(
                 results = session.run(plan)
             except KeyboardInterrupt:
                 if results := read_results(out, plan.experiment):
-                    write_tables(results, out)
+                    write_tables(beside_reference(results), out)
                 raise
             if results:
+                results = beside_reference(results)
+                if plan.request.reference and not results.shipped:
+                    say(f"{plan.experiment.name}: the reference has no further runs on these sets.")
                 click.echo(f"\n{describe_tables(results, out)}\n")
                 session.unwritten_files += write_tables(results, out)
                 finished.append(results)

@@ -1,6 +1,7 @@
 """What `pbpbench datasets` does."""
 
 import filecmp
+from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,8 +13,8 @@ from pbpbench.data.catalogue.sources import check, checked_file, is_offline, pla
 from pbpbench.data.csv_text import write_csv
 from pbpbench.data.dataset import Dataset
 from pbpbench.data.loading import load_entry
-from pbpbench.data.splits import standard_splits
-from pbpbench.errors import DataError
+from pbpbench.data.splits import Rows, donor_rows, gap_rows, standard_splits
+from pbpbench.errors import DataError, UsageError
 
 
 def catalogue_names() -> list[str]:
@@ -58,11 +59,20 @@ def verify() -> list[tuple[str, bool, str]]:
     return [(entry.name, *_verify(entry)) for entry in catalogue().values()]
 
 
-def export(dataset: Dataset, folder: Path) -> list[Path]:
+def export(dataset: Dataset, folder: Path, *, gap: bool = False) -> list[Path]:
     """Write the table, with its target last, and its splits, as CSV files."""
     table = pd.DataFrame(dataset.X, columns=list(dataset.feature_names), copy=False)
     table.insert(table.shape[1], dataset.target_name, dataset.y, allow_duplicates=True)
-    frames = {f"{dataset.name}.csv": table, f"{dataset.name}-splits.csv": _split_table(dataset)}
+    splits = {"splits": standard_splits(len(dataset.y))}
+    if dataset.donor_train_rows is not None:
+        splits["donor-split"] = [donor_rows(dataset)]
+    if gap:
+        numeric = dataset.X.shape[1] - len(dataset.indicators)
+        if not numeric:
+            raise UsageError(f"{dataset.name} has no numeric input, and so no gap splits.")
+        splits["gap-splits"] = [gap_rows(dataset, repeat) for repeat in range(numeric)]
+    frames = {f"{dataset.name}.csv": table}
+    frames |= {f"{dataset.name}-{kind}.csv": _split_table(each) for kind, each in splits.items()}
     try:
         return _write_without_overwriting(frames, Path(folder))
     except OSError as error:
@@ -80,11 +90,11 @@ def _write_without_overwriting(frames: dict[str, pd.DataFrame], folder: Path) ->
         return [Path(scratch, name).replace(folder / name) for name in frames]
 
 
-def _split_table(dataset: Dataset) -> pd.DataFrame:
+def _split_table(splits: Iterable[tuple[Rows, Rows]]) -> pd.DataFrame:
     """A line for each row of each split, in the order in which the models get them."""
     return pd.concat(
         pd.DataFrame({"repeat": repeat, "part": part, "row": rows})
-        for repeat, split in enumerate(standard_splits(len(dataset.y)))
+        for repeat, split in enumerate(splits)
         for part, rows in zip(("train", "test"), split, strict=True)
     )
 

@@ -1,6 +1,9 @@
-"""Estimators that the user names as `module:Name`, or as `Label=module:Name`."""
+"""The methods that a user makes up: estimators, variants of ours, and files of predictions."""
 
 import sys
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial, reduce
 from importlib import import_module
 from pathlib import Path
@@ -9,23 +12,53 @@ from typing import Any
 import pbpbench
 from pbpbench.errors import PbpbenchError, UsageError
 from pbpbench.evaluation.methods import Method
+from pbpbench.evaluation.prediction_files import PredictionFile
 from pbpbench.evaluation.predictions import DISTRIBUTION_METHODS
 from pbpbench.evaluation.user_code import find_user_code, split_reference
+from pbpbench.method_specs import Spec
 from pbpbench.models import Array
 
 
-def is_user_method(name: str) -> bool:
-    return ":" in name
+def make_method(spec: Spec, built_in: Mapping[str, Method]) -> Method:
+    """A user's code or file is found and hashed here, but not yet run or read."""
+    name, text = spec.label or str(spec), str(spec)
+    if spec.is_file:
+        file = PredictionFile.at(spec.name)
+        return Method(
+            spec.label or Path(spec.name).name,
+            _no_estimator,
+            lambda dataset, settings: {"predictions": file.digest},
+            recall=file,
+            spec=file.recorded_path,
+        )
+    if spec.is_code:
+        code = find_user_code(spec.name)
+        return Method(
+            name,
+            partial(_make, spec),
+            lambda dataset, settings: {"call": text} if spec.parameters else {},
+            estimators=tuple(pbpbench.__all__) if code.uses_pbpbench else (),
+            code=code,
+            spec=text,
+        )
+    if (base := built_in.get(spec.name)) is None:
+        raise UsageError(f"there is no longer a method {spec.name}")
+    if spec.is_plain:
+        return base
+    return replace(
+        base,
+        name=name,
+        parameters=lambda dataset, settings: {
+            **base.parameters(dataset, settings),
+            **spec.parameters,
+        },
+        repeatable=base.repeatable and spec.parameters.get("n_workers", 1) == 1,
+        spec=text,
+    )
 
 
-def user_method(name: str) -> Method:
-    """The method for `[Label=]module:Name`. Its code is found and hashed here, but not yet run."""
-    label, equals, reference = (part.strip() for part in name.rpartition("="))
-    if equals and not label:
-        raise UsageError(f"{name!r} has no label before its equals sign.")
-    code = find_user_code(reference)
-    estimators = tuple(pbpbench.__all__) if code.uses_pbpbench else ()
-    return Method(label or reference, partial(_make, reference), estimators=estimators, code=code)
+def _no_estimator(parameters: dict[str, Any], X: Array, y: Array) -> Any:
+    raise PbpbenchError("A file of predictions cannot be fitted.")
 
 
 def seeded(model: Any, seed: int) -> Any:
@@ -39,15 +72,16 @@ def seeded(model: Any, seed: int) -> Any:
     return model
 
 
-def _make(reference: str, parameters: dict[str, Any], X: Array, y: Array) -> Any:
+def _make(spec: Spec, parameters: dict[str, Any], X: Array, y: Array) -> Any:
+    reference = spec.name
     module, name = split_reference(reference)
     if str(Path.cwd()) not in sys.path:  # For the processes that the estimator may start.
         sys.path.append(str(Path.cwd()))
     factory: Any = reduce(getattr, name.split("."), import_module(module))
     if not callable(factory):
         raise PbpbenchError(f"{reference} must be a class or a function that makes an estimator.")
-    model = factory()
-    for verbs in ("fit",), ("predict", *DISTRIBUTION_METHODS):
+    model = factory(**deepcopy(spec.parameters))
+    for verbs in ("fit",), ("predict", "predict_proba", *DISTRIBUTION_METHODS):
         if not any(hasattr(model, verb) for verb in verbs):
             raise PbpbenchError(f"{reference} gave a {type(model).__name__} with no {verbs[0]}().")
     return seeded(model, parameters["random_state"])

@@ -22,19 +22,20 @@ def stamp(results: Results) -> str:
     if done < planned:
         reasons.append(f"Partial: {done} of {planned} runs.")
     elif not manifest.quick and (short := _short_of_repeats(results)):
-        reasons.append("Partial: {} of the usual {} repeats.".format(*min(short)))
+        which = "" if len(short) == len(results.summary) else f", in {_runs_of(short, results)}"
+        reasons.append("Partial: {} of the usual {} repeats{}.".format(*min(short.values()), which))
     return " ".join(reasons)
 
 
-def _short_of_repeats(results: Results) -> list[tuple[int, int]]:
+def _short_of_repeats(results: Results) -> dict[tuple[str, str], tuple[int, int]]:
     """The repeats run and the usual number, wherever `--repeats` asked for fewer."""
     usual = {
         name: results.experiment.usual_repeats(info)
         for name, info in results.datasets.items()
         if results.is_paper_data(name)
     }
-    counts = results.summary[["dataset", "runs"]].itertuples(index=False)
-    return [(count, usual[name]) for name, count in counts if count < usual.get(name, 0)]
+    counts = results.summary[["dataset", "method", "runs"]].itertuples(index=False)
+    return {(name, m): (runs, usual[name]) for name, m, runs in counts if runs < usual.get(name, 0)}
 
 
 def _runs_of(pairs: Collection[tuple[str, str]], results: Results) -> str:
@@ -54,14 +55,20 @@ def _code_notes(results: Results) -> list[str]:
     notes = []
     if older := [pair for pair, cause in results.stale.items() if cause == "libraries"]:
         notes.append(f"Other versions of the libraries made {_runs_of(older, results)}.")
+    shown = set(zip(results.runs["dataset"], results.runs["method"], strict=True))
     if sampled := [
         (dataset, method)
         for dataset, method, series in results.manifest.series()
-        if series.sampled and (dataset, method) not in results.stale
+        if series.sampled and (dataset, method) in shown - results.stale.keys()
     ]:
         notes.append(
             f"Earlier code made {_runs_of(sampled, results)}; today's gave the same on a sample."
         )
+    by_release: dict[str, list[str]] = {}
+    for method in filter(results.shipped.__contains__, results.methods):
+        by_release.setdefault(results.shipped[method], []).append(method)
+    if parts := [f"{listed(names)} from release {each}" for each, names in by_release.items()]:
+        notes.append(f"Reference runs of pbpbench, made elsewhere: {'; '.join(parts)}.")
     return notes
 
 

@@ -2,7 +2,8 @@
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from tabulate import tabulate
@@ -18,11 +19,31 @@ def one_line(text: str) -> str:
 
 
 def paragraph(text: str) -> str:
-    return textwrap.fill(one_line(text), _TEXT_WIDTH)
+    return textwrap.fill(one_line(text), _TEXT_WIDTH, break_on_hyphens=False)
 
 
 def as_text(table: Table, caption: str) -> str:
     """A star stands for bold."""
+    grids = [_grid(block) for block in (_narrow_blocks(table) if table.is_main else [table])]
+    stars = ["* stands for bold."] * any(cell.bold for row in table.cells() for cell in row)
+    below = "\n".join(map(paragraph, [" ".join([caption, *stars]), *table.notes]))
+    return "\n\n".join([table.title, *grids, below])
+
+
+def _narrow_blocks(table: Table) -> Iterator[Table]:
+    """Its columns, in parts that fit the terminal. Each begins with the first."""
+    first, *others = table.shown_columns()
+    block = [first]
+    for column in others:
+        wider = _grid(replace(table, columns=[*block, column]))
+        if len(block) > 1 and max(map(len, wider.splitlines())) > _TEXT_WIDTH:
+            yield replace(table, columns=block)
+            block = [first]
+        block.append(column)
+    yield replace(table, columns=block)
+
+
+def _grid(table: Table) -> str:
     columns = []
     for cells in zip(*table.cells(), strict=True):
         # What follows a number must not push it out of line with those above and below.
@@ -38,10 +59,8 @@ def as_text(table: Table, caption: str) -> str:
         preserve_whitespace=True,
     )
     if groups := table.groups():
-        grid = f"{_group_line(groups, rule=grid.splitlines()[1])}\n{grid}"
-    stars = ["* stands for bold."] * any(cell.bold for row in table.cells() for cell in row)
-    below = "\n".join(map(paragraph, [" ".join([caption, *stars]), *table.notes]))
-    return "\n\n".join([table.title, grid, below])
+        return f"{_group_line(groups, rule=grid.splitlines()[1])}\n{grid}"
+    return grid
 
 
 def _group_line(groups: Sequence[tuple[str, int]], rule: str) -> str:

@@ -5,16 +5,19 @@ text's width, and a long one continues in further floats.
 """
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
 
 from pbpbench.report.formats import one_line
-from pbpbench.report.table import MARKS, Cell, Table
+from pbpbench.report.table import Cell, Table
 
 # The page of a 10-point `article` has room for this many rows, or lines of this many characters.
 _PAGE_ROWS = 42
 _LINE_CHARACTERS = 65
 _FEWEST_ROWS = 10
+_HEADING_CHARACTERS = 14
+_VALUE_AND_ERROR = re.compile(r"(?<=\d) ?± ?([\d.e+-]+)$")
 
 # LaTeX names a Greek letter as Unicode does, but for the spelling of lambda.
 _GREEK = {
@@ -102,7 +105,7 @@ def _pages(table: Table, paragraphs: Sequence[str]) -> Iterator[range]:
 
 def _float(table: Table, rows: range, caption: str, notes: Sequence[str] = ()) -> list[str]:
     cells, starts = table.cells(), table.block_starts()
-    has_marks = [any(cell.verdict for cell in column) for column in zip(*cells, strict=True)]
+    has_marks = [any(cell.mark for cell in column) for column in zip(*cells, strict=True)]
     body = []
     for row in rows:
         if row in starts and row != rows.start:
@@ -110,17 +113,18 @@ def _float(table: Table, rows: range, caption: str, notes: Sequence[str] = ()) -
         is_quoted = row in table.quoted_rows
         pairs = zip(cells[row], has_marks, strict=True)
         body.append(_row([_cell(cell, is_quoted, marks) for cell, marks in pairs]))
+    headings = [column.heading for column in table.shown_columns()]
     alignment = "".join("r" if is_right else "l" for is_right in table.right_aligned())
     return [
         r"\begin{table*}[tp]",
         caption,
-        r"\smallskip\centering\small\setlength{\tabcolsep}{4pt}",
+        r"\smallskip\centering\small\setlength{\tabcolsep}{3pt}",
         r"\providecommand{\resizebox}[3]{#3}% Without graphicx, the table keeps its size.",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
         r"\toprule",
         *_group_lines(table.groups()),
-        _row([escape_latex(column.heading) for column in table.shown_columns()]),
+        _row(list(map(_heading, headings, table.right_aligned()))),
         r"\midrule",
         *body,
         r"\bottomrule",
@@ -141,12 +145,24 @@ def _group_lines(groups: Sequence[tuple[str, int]]) -> list[str]:
     return [_row(headings), "".join(rules)] if groups else []
 
 
+def _heading(text: str, is_right: bool) -> str:
+    """A long one takes several lines, so that it does not widen its column."""
+    lines = [escape_latex(line) for line in textwrap.wrap(one_line(text), _HEADING_CHARACTERS)]
+    if len(lines) < 2:
+        return "".join(lines)
+    side, stacked = "r" if is_right else "l", r"\\".join(lines)
+    return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
+
+
 def _cell(cell: Cell, is_quoted: bool, column_has_marks: bool) -> str:
-    text = escape_latex(cell.text)
+    value, *error = _VALUE_AND_ERROR.split(cell.text)
+    text = escape_latex(value)
+    if error:  # Set small and close, it leaves room for six methods on a narrow page.
+        text += rf"{{\scriptsize$\pm${escape_latex(error[0])}}}"
     if font := r"\bfseries\boldmath" * cell.bold + r"\itshape" * is_quoted:
         text = f"{{{font} {text}}}"
     if column_has_marks:  # A box of one width, with or without a mark, keeps the numbers in line.
-        text += rf"\makebox[1em][r]{{\tiny {escape_latex(MARKS.get(cell.verdict, ''))}}}"
+        text += rf"\makebox[0.8em][r]{{\tiny {escape_latex(cell.mark)}}}"
     return text
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
@@ -12,8 +13,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY, GREY, BLACK = "#CC79A7", "#56B4E9", "#777777", "#000000"
-COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, BLACK)
-MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<")
+_FURTHER = ("#882255", "#999933", "#332288", "#44AA99", "#8C510A")  # Mostly from Paul Tol's.
+COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, BLACK, *_FURTHER)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p", "h")
 
 WIDTH = 7.0
 """Inches: the text width of a two-column paper."""
@@ -69,12 +71,15 @@ def literal(text: str, limit: int = 32) -> str:
     return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def shared_legend(figure: Figure, axes: Sequence[Axes], columns: int = 4) -> None:
-    """One legend above the panels, with each label once."""
+def shared_legend(
+    figure: Figure, axes: Sequence[Axes], columns: int = 4, first: Sequence[str] = ()
+) -> None:
+    """One legend above the panels, with each label once, and these `first`."""
     entries: dict[str, Any] = {}
     for ax in axes:
         handles, labels = ax.get_legend_handles_labels()
         entries |= zip(labels, handles, strict=True)
+    entries = {label: entries[label] for label in (*first, *entries) if label in entries}
     figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns)
 
 
@@ -86,11 +91,20 @@ def log_x(ax: Axes, unit: str = "") -> None:
         spare = math.sqrt(6 * low / high)
         ax.set_xlim(low / spare, high * spare)
     # Labels below 1 are longer, so fewer of them fit.
-    room = 100 if low > 0.2 else 12
-    steps = (1, 2, 5) if high / low < room else (1, 3) if high / low < 100 else (1,)
-    ax.xaxis.set_major_locator(LogLocator(subs=steps, numticks=6))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}{unit}"))
-    ax.xaxis.set_minor_locator(NullLocator())
+    _plain_ticks(ax.xaxis, high / low, 100 if low > 0.2 else 12, unit)
+
+
+def log_y(ax: Axes) -> None:
+    ax.set_yscale("log")
+    low, high = ax.get_ylim()
+    _plain_ticks(ax.yaxis, high / low, 100)
+
+
+def _plain_ticks(axis: Axis, span: float, room: float, unit: str = "") -> None:
+    steps = (1, 2, 5) if span < room else (1, 3) if span < 100 else (1,)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=6))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}{unit}"))
+    axis.set_minor_locator(NullLocator())
 
 
 def lay_out(figure: Figure) -> None:

@@ -38,10 +38,12 @@ class Cell(NamedTuple):
     bold: bool = False
     verdict: str = ""
     """A key of MARKS, for a cell that is judged against a paper's."""
+    mark: str = ""
+    """The sign of a verdict, or of a note."""
 
     @property
     def marked(self) -> str:
-        return f"{self.text} {MARKS[self.verdict]}" if self.verdict else self.text
+        return f"{self.text} {self.mark}" if self.mark else self.text
 
 
 MARKS = {"reproduced": "✓", "better": "△", "worse": "▽"}
@@ -49,8 +51,8 @@ MARKS = {"reproduced": "✓", "better": "△", "worse": "▽"}
 
 @dataclass(frozen=True)
 class Table:
-    """Beside a shown column `<key>`, the rows may have `<key>_se`, `<key>_bold` (true or false)
-    and `<key>_verdict` (a key of MARKS). Every format shows those with the cell."""
+    """Beside a shown column `<key>`, the rows may have `<key>_se`, `<key>_bold` (true or false),
+    `<key>_verdict` (a key of MARKS) and `<key>_mark` (the sign of a note)."""
 
     name: str
     """The stem of its files."""
@@ -64,6 +66,8 @@ class Table:
     """The rows that those formats show, where people need another layout than programs do."""
     appendix: bool = False
     """Too long to read through: it is not printed, and the page folds it away."""
+    is_main: bool = False
+    """If one of an experiment's tables is, `run` prints no other."""
     quoted_rows: Collection[int] = ()
     """The positions of the shown rows that hold other people's figures, which are set apart."""
     notes: Sequence[str] = ()
@@ -86,7 +90,10 @@ class Table:
         return [(name, len(list(run))) for name, run in groupby(names)] if any(names) else []
 
     def right_aligned(self) -> list[bool]:
-        return [is_numeric_dtype(self.shown[column.key]) for column in self.shown_columns()]
+        return [
+            is_numeric_dtype(self.shown[column.key]) or column.decimals is not None
+            for column in self.shown_columns()
+        ]
 
     def cells(self) -> list[list[Cell]]:
         columns = self.shown_columns()
@@ -102,7 +109,10 @@ class Table:
 def _cell(column: Column, row: Mapping[Any, Any]) -> Cell:
     text, verdict = column.show(row), row.get(f"{column.key}_verdict")
     is_bold = bool(text) and row.get(f"{column.key}_bold") is True
-    return Cell(text, is_bold, verdict if verdict in MARKS else "")
+    if verdict in MARKS:
+        return Cell(text, is_bold, verdict, MARKS[verdict])
+    mark = row.get(f"{column.key}_mark")
+    return Cell(text, is_bold, mark=mark if isinstance(mark, str) else "")
 
 
 def show_number(value: float, decimals: int | None = None, error: float | None = None) -> str:

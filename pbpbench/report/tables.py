@@ -5,7 +5,8 @@ from pathlib import Path
 from pbpbench.atomic import write_text
 from pbpbench.data.csv_text import write_csv
 from pbpbench.report.caveats import caveats
-from pbpbench.report.formats import as_markdown, as_text
+from pbpbench.report.claims import listed
+from pbpbench.report.formats import as_markdown, as_text, paragraph
 from pbpbench.report.latex import as_latex
 from pbpbench.report.table import Table
 from pbpbench.runner.store.results import Results
@@ -17,13 +18,14 @@ def tables_of(results: Results) -> list[Table]:
 
 
 def describe_tables(results: Results, out: Path) -> str:
-    """The tables as plain text. For one that is too long to print, where its file is."""
-    return "\n\n".join(
-        f"{table.title}: see {out / 'tables' / table.name}.md"
-        if table.appendix
-        else as_text(table, _caption(table, results))
-        for table in tables_of(results)
-    )
+    """The main table as plain text, or else all but the appendices; and the names of the rest."""
+    tables = tables_of(results)
+    shown = [each for each in tables if each.is_main] or [t for t in tables if not t.appendix]
+    blocks = [as_text(table, _caption(table, results)) for table in shown]
+    if rest := [table.name for table in tables if not any(table is each for each in shown)]:
+        names = paragraph(f"{listed(rest)}.")
+        blocks.append(f"Also in {out / 'tables'}, as .md, .tex and .csv:\n{names}")
+    return "\n\n".join(blocks)
 
 
 def write_tables(results: Results, out: Path) -> list[Path]:

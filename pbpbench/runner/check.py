@@ -59,13 +59,6 @@ class Checked:
     """Whether that includes a fault, and not only what this machine lacks."""
 
 
-def reference_folder() -> Path:
-    """The wheel's copy of the reference runs, or a checkout's own."""
-    package = Path(__file__).parents[1]
-    shipped = package / "reference"
-    return shipped if shipped.is_dir() else package.parent / "results" / "reference"
-
-
 def is_named(source: str, name: str, entry: DatasetRuns) -> bool:
     """Whether an item of `--datasets` means this data set: by its name, or as its file."""
     if entry.info.in_catalogue:

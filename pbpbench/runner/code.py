@@ -44,7 +44,8 @@ def source_digest(experiment: Experiment, method: Method) -> str:
         if (file := pending.pop()) not in shapes:
             shapes[file], imported = _read(file)
             pending += imported
-    return digest(sorted(shapes.values()), method.code and method.code.digest)
+    own = method.code or method.recall
+    return digest(sorted(shapes.values()), getattr(own, "digest", None))
 
 
 @cache

@@ -63,6 +63,7 @@ class Session:
         path = self._out / experiment.name
         datasets, missing = gather_datasets(plan, load_source, path)
         self.missing_datasets += [name for name in missing if name not in self.missing_datasets]
+        plan.check_files(datasets)
         reasons = {name: _MISSING for name in missing if is_catalogued(name)}
         manifest = plan.manifest([info for _, info in datasets], reasons)
         planned = len(manifest.slots())

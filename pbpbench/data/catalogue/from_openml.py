@@ -1,4 +1,4 @@
-"""ARFF files from OpenML. Its library has no time limits, so it runs in a process that has one."""
+"""Tables from OpenML. Its library has no time limits, so it runs in a process that has one."""
 
 import errno
 import hashlib
@@ -24,7 +24,7 @@ FORMAT = 1
 log = logging.getLogger(__name__)
 
 
-class Arff(NamedTuple):
+class Download(NamedTuple):
     """A file, with OpenML's default target and the columns that it marks as no inputs."""
 
     path: Path
@@ -32,8 +32,8 @@ class Arff(NamedTuple):
     ignored: list[str]
 
 
-def download_arff(identifier: int, folder: Path) -> Arff:
-    """Bring the file into `folder`, checked against OpenML's own checksum."""
+def download_table(identifier: int, folder: Path, *, or_parquet: bool = False) -> Download:
+    """Bring the ARFF file into `folder`, checked against OpenML's own checksum."""
     from tqdm import tqdm
 
     # Parquet files come with no checksum. The library also makes folders on being imported.
@@ -45,7 +45,7 @@ def download_arff(identifier: int, folder: Path) -> Arff:
     try:
         with tqdm(bar_format=f"Asking OpenML for {identifier}", disable=None, leave=False):
             child = subprocess.run(
-                [sys.executable, "-P", script, str(identifier)],
+                [sys.executable, "-P", script, str(identifier), *[str(folder)] * or_parquet],
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
@@ -62,13 +62,14 @@ def download_arff(identifier: int, folder: Path) -> Arff:
         raise DataError("".join(last_words) or f"the download ended with {child.returncode}")
     described = json.loads(child.stdout.splitlines()[-1])
     path = Path(described["path"])
-    # The library writes it as text, which on Windows changes its line ends, and so its hash.
-    path.write_bytes(path.read_bytes().replace(b"\r\n", b"\n"))
-    return Arff(path, described["target"], described["ignored"])
+    if path.suffix == ".arff":
+        # The library writes it as text, which on Windows changes its line ends, and so its hash.
+        path.write_bytes(path.read_bytes().replace(b"\r\n", b"\n"))
+    return Download(path, described["target"], described["ignored"])
 
 
 @contextmanager
-def cached_arff(identifier: int, *, offline: bool) -> Iterator[Arff]:
+def cached_table(identifier: int, *, offline: bool) -> Iterator[Download]:
     """The file of a data set outside the catalogue, downloaded once."""
     name = f"openml-{identifier}"
     if stored := _read_stored(cache_folder(name)):
@@ -81,41 +82,43 @@ def cached_arff(identifier: int, *, offline: bool) -> Iterator[Arff]:
         try:
             if offline:
                 raise DataError("it is not in the cache, and is not downloaded while offline")
-            arff = download_arff(identifier, Path(scratch).resolve())
+            found = download_table(identifier, Path(scratch).resolve(), or_parquet=True)
         except (DataError, OSError) as error:
             raise DataError(
                 f"could not get it from OpenML: {error}. "
-                "You can also download its ARFF file by hand and give that file's path."
+                "You can also download its file by hand and give that file's path."
             ) from error
         try:
-            _store(arff, folder)
+            _store(found, folder)
         except OSError as error:
             log.info("Could not write to %s: %s", folder, error)
-        yield arff
+        yield found
 
 
-def _store(arff: Arff, folder: Path) -> None:
-    content = arff.path.read_bytes()
-    with atomic_file(folder / "table.arff") as file:
+def _store(found: Download, folder: Path) -> None:
+    content = found.path.read_bytes()
+    with atomic_file(folder / f"table{found.path.suffix}") as file:
         file.write(content)
     described = {
         "format": FORMAT,
+        "suffix": found.path.suffix,
         "sha256": hashlib.sha256(content).hexdigest(),
-        "target": arff.target,
-        "ignored": arff.ignored,
+        "target": found.target,
+        "ignored": found.ignored,
     }
     write_text(folder / "description.json", json.dumps(described))
 
 
-def _read_stored(folder: Path) -> Arff | None:
+def _read_stored(folder: Path) -> Download | None:
     path, description = folder / "table.arff", folder / "description.json"
     if not exists(description):
         return None
     try:
         described = json.loads(description.read_bytes())
+        path = path.with_suffix(described.get("suffix", ".arff"))
         sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
         if (described["format"], described["sha256"]) == (FORMAT, sha256):
-            return Arff(path, described["target"], described["ignored"])
+            return Download(path, described["target"], described["ignored"])
     except (OSError, ValueError, KeyError, TypeError):
         pass
     log.warning("%s is damaged or from another version; looking for another copy.", path)

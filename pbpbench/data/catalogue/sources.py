@@ -168,9 +168,9 @@ def _from_url(url: str, source: Source, folder: Path) -> Path:
 
 
 def _from_openml(identifier: int, folder: Path) -> Path:
-    from pbpbench.data.catalogue.from_openml import download_arff
+    from pbpbench.data.catalogue.from_openml import download_table
 
-    return download_arff(identifier, folder).path
+    return download_table(identifier, folder).path
 
 
 def _no_room(entry: Entry, source: Source, folder: Path) -> str:

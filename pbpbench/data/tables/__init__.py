@@ -4,18 +4,24 @@ Errors raised inside name a row or a column; the functions here put the table's 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from pbpbench.data.catalogue.entries import catalogue
-from pbpbench.data.catalogue.from_openml import cached_arff
+from pbpbench.data.catalogue.from_openml import cached_table
 from pbpbench.data.dataset import Dataset, Task
 from pbpbench.data.table_options import TableOptions
 from pbpbench.data.tables.formats import open_table, read_table
+from pbpbench.data.tables.parsing.columns import parse_columns
+from pbpbench.data.tables.parsing.readings import Kind
 from pbpbench.data.tables.schema.applying import NewRows, apply_schema, expect
 from pbpbench.data.tables.schema.fields import Field, Schema, typed_classes
 from pbpbench.data.tables.schema.fitting import TrainingTable, fit_schema
+from pbpbench.data.tables.table import Column
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.errors import DataError, UsageError
 
@@ -44,6 +50,28 @@ def read_new_rows(
         yield from apply_schema(schema, chunks, options, messages)
 
 
+def read_columns(
+    path: Path, is_wanted: Callable[[str], bool], texts: Collection[str]
+) -> pd.DataFrame:
+    """Some columns, by the file's row numbers. All but the `texts` must be full of numbers."""
+    options = TableOptions()
+    with _naming(str(path)):
+        table = read_table(path, options, ())
+        columns = [column for column in table.columns if is_wanted(column.name)]
+        numeric = [column for column in columns if column.name.lower() not in texts]
+        kinds: dict[Column, Kind] = dict.fromkeys(numeric, "number")
+        parsed = parse_columns(table, dict.fromkeys(numeric, ()), numeric, kinds, options)
+        is_used = np.any([np.array(column.texts()) != "" for column in columns], axis=0)
+        for column, each in parsed.items():
+            is_number = np.isfinite(each.values) if each.kind == "number" else ~is_used
+            for row in np.flatnonzero(is_used & ~is_number)[:1]:
+                cell = shown(column.texts([row])[0])
+                raise DataError(f"{table.place(column, row)}: {cell} is not a finite number.")
+    values = {at: parsed[c].values if c in parsed else c.texts() for at, c in enumerate(columns)}
+    frame = pd.DataFrame(values, index=table.row_numbers)
+    return frame.set_axis([c.name for c in columns], axis="columns")[is_used] if columns else frame
+
+
 def load_table(path: Path, target: str | None, task: Task | None, options: TableOptions) -> Dataset:
     """The table in a file, named after that file."""
     name = Path(re.sub(r"(?i)(?<=.)\.gz$", "", path.name)).stem
@@ -61,11 +89,11 @@ def load_openml(
     digits = source.partition(":")[2].strip()
     if not re.fullmatch(r"\d{1,9}", digits):
         raise UsageError(f"{source!r} needs the data set's number on OpenML, as in openml:189.")
-    with _naming(source), cached_arff(int(digits), offline=offline) as arff:
-        target = target or arff.target
+    with _naming(source), cached_table(int(digits), offline=offline) as found:
+        target = target or found.target
         targets = (target,) if target else ()
-        cells = read_table(arff.path, options, targets)
-        table = fit_schema(cells, targets, options, task, tuple(arff.ignored))
+        cells = read_table(found.path, options, targets)
+        table = fit_schema(cells, targets, options, task, tuple(found.ignored))
         return _as_dataset(f"openml-{int(digits)}", table, target)
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from pbpbench.data import Dataset, Split, standard_split
 from pbpbench.data.info import DatasetInfo
 from pbpbench.data.splits import take_split
+from pbpbench.errors import PbpbenchError
 from pbpbench.evaluation.evaluate import evaluate
 from pbpbench.evaluation.methods import Method, by_name, our_method
 from pbpbench.evaluation.pbp import check_pbp_settings, pbp_parameters
@@ -90,7 +91,7 @@ def _make_mlp(parameters: dict[str, Any], X: Array, y: Array) -> Any:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    batch_size = min(parameters["batch_size"], len(y))
+    batch_size = min(parameters.get("batch_size", len(y)), len(y))
     return make_pipeline(StandardScaler(), MLPClassifier(**parameters | {"batch_size": batch_size}))
 
 
@@ -123,9 +124,17 @@ METHODS = by_name(
 
 def _score(classes: Array, model: Any, split: Split) -> Outcome:
     """The split's targets are positions in `classes`."""
+    if not hasattr(model, "predict_proba"):
+        raise PbpbenchError(f"A {type(model).__name__} has no predict_proba(), so no log loss.")
     # A rare class may have no training row, and so no column of the model's.
+    seen = np.asarray(getattr(model, "classes_", np.unique(split.y_train)), dtype=int)
+    answer = np.asarray(model.predict_proba(split.X_test.copy()), dtype=float)
+    if answer.shape != (shape := (len(split.y_test), len(seen))):
+        raise PbpbenchError(f"predict_proba gave the shape {answer.shape}; it must be {shape}.")
+    if not ((answer >= 0).all() and np.allclose(answer.sum(axis=1), 1, atol=1e-4)):
+        raise PbpbenchError("Each row of predict_proba must be probabilities that add up to 1.")
     probabilities = np.zeros((len(split.y_test), len(classes)))
-    probabilities[:, model.classes_] = model.predict_proba(split.X_test)
+    probabilities[:, seen] = answer
     return Outcome(
         classification_scores(split.y_test, probabilities),
         {"y": split.y_test, "probabilities": probabilities, "classes": classes.astype(str)},
@@ -135,9 +144,10 @@ def _score(classes: Array, model: Any, split: Split) -> Outcome:
 class Classification(Experiment):
     name = "classification"
     title = "Classification"
-    description = "PBP's two classification heads, against an MLP and a random forest"
+    description = "PBP's two classification heads, against an MLP, a random forest and your own"
     paper = PAPER
     task = "classification"
+    takes_user_methods = True
     methods = METHODS
     full = Scope(DATASETS, tuple(METHODS), 20, SETTINGS)
     quick = Scope(("digits", "breast-cancer"), tuple(METHODS), 2, SETTINGS | {"epochs": 5})
@@ -149,10 +159,10 @@ class Classification(Experiment):
     def execute(self, run: Run, method: Method, dataset: Dataset) -> Outcome:
         classes, positions = np.unique(dataset.y, return_inverse=True)
         dataset = replace(dataset, y=positions)
-        if method.name == "pbp-recoded":
+        if method.only_on == "tictactoe":
             dataset = replace(dataset, X=np.select([dataset.X > 0, dataset.X < 0], [2.0, 1.0]))
         split = standard_split(dataset, run.repeat)
-        if method.name == "pbp-last-rows":  # The repeats then differ in their seeds alone.
+        if method.only_on == "digits":  # The repeats then differ in their seeds alone.
             split = take_split(dataset, *np.split(np.arange(len(positions)), [len(split.y_train)]))
         _, outcome = evaluate(method, run, split, partial(_score, classes))
         return outcome
@@ -160,6 +170,9 @@ class Classification(Experiment):
     def tables(self, results: Results) -> list[Table]:
         shown = (ACCURACY, F_SCORE, *UNCERTAINTY, Column("train_seconds", "CPU seconds"))
         comparisons = [*ACCURACY_TESTS.values(), LOG_LOSS_TESTS]
+        for own in filter(results.manifest.estimators.__contains__, results.methods):
+            pairs = tuple((own, other) for other in results.methods if other != own)
+            comparisons.append(Comparison(own, DATASETS, pairs, (ACCURACY, UNCERTAINTY[0])))
         return [
             _table_2(results),
             Table(

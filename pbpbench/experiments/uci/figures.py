@@ -1,5 +1,6 @@
 """The figures of the leaderboard, the gap splits and active learning."""
 
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -11,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from pbpbench.evaluation.scores import COVERAGE_COLUMNS, LEVELS
 from pbpbench.experiments.uci.methods import METHODS
 from pbpbench.experiments.uci.published import comparable
+from pbpbench.experiments.uci.standings import has_few_values
 from pbpbench.report.figures import Plot
 from pbpbench.report.style import (
     BLACK,
@@ -19,10 +21,12 @@ from pbpbench.report.style import (
     ORANGE,
     literal,
     log_x,
+    log_y,
     panels,
     series,
     shared_legend,
 )
+from pbpbench.report.table import summary_rows
 from pbpbench.runner.store.results import Results
 
 CLOCK_TICK = 1e-4
@@ -31,54 +35,75 @@ WIDEST_RANGE = 4.0
 """Nats. The gap figure shows this much below a panel's best split, or down to a mean or a line."""
 FARTHEST_BEHIND = 10.0
 """Nats. A mean further below the best is written out, as its point would squeeze the others."""
+_LINEAR_RANGE = 4
+"""Where the worst CRPS is more than so many times the best, its axis is logarithmic."""
+_LABELS = {"crps": "Test CRPS (lower is better)", "log_likelihood": "Test log-likelihood (nats)"}
 TITLE_PAD = 12
 """Points. It leaves room for the names of the published lines, where they cover no marker."""
 
 
 def _styles(results: Results) -> dict[str, dict[str, Any]]:
     """Our methods look the same whichever of them ran; the user's take the looks left over."""
-    ran = list(results.runs["method"].unique())
-    places = {method: place for place, method in enumerate(METHODS) if method in ran}
-    taken = set(places.values())
-    free = (place for place in count() if place not in taken)
-    places |= {method: next(free) for method in ran if method not in METHODS}
-    return {method: series(place) | {"label": literal(method)} for method, place in places.items()}
+    places = {method: place for place, method in enumerate(METHODS) if method in results.methods}
+    free = (place for place in count() if place not in places.values())
+    styles = {}
+    for method in results.methods:
+        release = f" ({results.shipped[method]})" if method in results.shipped else ""
+        look = series(places[method] if method in places else next(free))
+        styles[method] = look | {"label": literal(method) + release}
+    return styles
 
 
 def _panels(datasets: int) -> tuple[Figure, list[Axes]]:
     return panels(datasets, columns=2 if datasets == 4 else 3, height=1.9)
 
 
-def _common_score(results: Results) -> tuple[str, str]:
-    """The column and the axis label of a score that every method has."""
-    if results.runs["log_likelihood"].isna().any():
-        return "crps", "Test CRPS (lower is better)"
-    return "log_likelihood", "Test log-likelihood (nats)"
+def _common_score(results: Results) -> str:
+    """A score that every method has."""
+    return "crps" if results.runs["log_likelihood"].isna().any() else "log_likelihood"
 
 
-def _score_against_time(results: Results) -> Figure:
-    datasets, styles, (score, label) = results.datasets, _styles(results), _common_score(results)
-    rows = results.summary[results.summary["runs"] > 0].fillna(0)
+def _score_against_time(score: str, results: Results) -> Figure | None:
+    rows = summary_rows(results.summary, score, "train_seconds")
+    rows = rows.dropna(subset=score).fillna({f"{score}_se": 0})
+    datasets = [
+        name
+        for name, info in results.datasets.items()
+        if name in set(rows["dataset"]) and not (score == "log_likelihood" and has_few_values(info))
+    ]
+    if not datasets:
+        return None
+    styles = _styles(results)
     figure, axes = _panels(len(datasets))
     for ax, dataset in zip(axes, datasets, strict=True):
-        own = rows[rows["dataset"] == dataset]
+        own = rows[rows["dataset"] == dataset].set_index("method").reindex(styles).dropna(how="all")
         floor = own[score].max() - FARTHEST_BEHIND if score == "log_likelihood" else -np.inf
         far = own[own[score] < floor]
         if len(far):
-            lines = map("↓ {}: {:.3g}".format, map(literal, far["method"]), far[score])
+            lines = map("↓ {}: {:.3g}".format, map(literal, far.index), far[score])
             ax.text(0.98, 0.02, "\n".join(lines), transform=ax.transAxes, ha="right", fontsize=6)
-        for row in own.drop(far.index).to_dict("records"):
-            point = max(row["train_seconds"], CLOCK_TICK), row[score]
-            style = styles[row["method"]]
-            ax.errorbar(*point, row[f"{score}_se"], **style, linestyle="", elinewidth=0.8)
+        for method, row in own.drop(far.index).iterrows():
+            style, seconds = styles[str(method)], row["train_seconds"]
+            if np.isnan(seconds):  # Predictions from a file have no time.
+                ax.axhline(row[score], color=style["color"], label=style["label"], linewidth=1)
+                continue
+            point = max(seconds, CLOCK_TICK), row[score]
+            fill = "none" if method in results.shipped else "full"
+            ax.errorbar(*point, row[f"{score}_se"], **style, ls="", elinewidth=0.8, fillstyle=fill)
         if score == "log_likelihood":
             _mark_best_published(ax, results, dataset, "standard")
-        ax.set_title(literal(dataset), pad=TITLE_PAD)
+        ax.set_title(literal(dataset), pad=TITLE_PAD if score == "log_likelihood" else None)
         ax.margins(0.12)
-        log_x(ax)
-    figure.supxlabel("Training time (CPU seconds)")
-    figure.supylabel(label)
-    shared_legend(figure, axes)
+        if score == "crps" and own[score].max() > _LINEAR_RANGE * own[score].min() > 0:
+            log_y(ax)
+        if own["train_seconds"].notna().any():
+            log_x(ax)
+        else:
+            ax.set_xticks([])
+    hollow = "; hollow marks are from another machine" * any(map(results.shipped.get, styles))
+    figure.supxlabel(f"Training time (CPU seconds{hollow})")
+    figure.supylabel(_LABELS[score])
+    shared_legend(figure, axes, first=[style["label"] for style in styles.values()])
     return figure
 
 
@@ -120,9 +145,9 @@ def _calibration(results: Results) -> Figure:
     figure, axes = _panels(len(datasets))
     for ax, dataset in zip(axes, datasets, strict=True):
         ax.axhline(0, color=GREY, linestyle="--", linewidth=0.8, label="Calibrated")
-        for (name, method), covered in curves.iterrows():
-            if name == dataset:
-                excess = 100 * (covered.to_numpy() - LEVELS)
+        for method in styles:
+            if (dataset, method) in curves.index:
+                excess = 100 * (curves.loc[(dataset, method), :].to_numpy() - LEVELS)
                 ax.plot(100 * LEVELS, excess, ms=3, markevery=2, lw=0.9, **styles[method])
         ax.set(title=literal(dataset), xlim=(0, 100))
     figure.supxlabel("Level of the central interval (%)")
@@ -132,7 +157,7 @@ def _calibration(results: Results) -> Figure:
 
 
 def _gap_scores(results: Results) -> Figure:
-    datasets, styles, (score, label) = results.datasets, _styles(results), _common_score(results)
+    datasets, styles, score = results.datasets, _styles(results), _common_score(results)
     figure, axes = _panels(len(datasets))
     for ax, dataset in zip(axes, datasets, strict=True):
         runs = results.runs[results.runs["dataset"] == dataset]
@@ -140,7 +165,9 @@ def _gap_scores(results: Results) -> Figure:
         floor = -np.inf
         if score == "log_likelihood":  # One far split would squeeze all the others into a line.
             near = means[means >= means.max() - FARTHEST_BEHIND]
-            lowest = min([*near, *_mark_best_published(ax, results, dataset, "gap")])
+            is_ranked = not has_few_values(datasets[dataset])
+            lines = _mark_best_published(ax, results, dataset, "gap") if is_ranked else []
+            lowest = min([*near, *lines])
             floor = min(runs[score].max() - WIDEST_RANGE, lowest - WIDEST_RANGE / 8)
         written_out = {}
         for place, (method, own) in enumerate(runs.groupby("method", sort=False)):
@@ -157,7 +184,7 @@ def _gap_scores(results: Results) -> Figure:
         ax.set_xticks(list(written_out), written_out.values(), fontsize=6)
         ax.grid(False, axis="x")
         ax.margins(0.1)
-    figure.supylabel(label)
+    figure.supylabel(_LABELS[score])
     shared_legend(figure, axes)
     return figure
 
@@ -191,15 +218,22 @@ def _learning_curves(results: Results) -> Figure:
 
 _LINES = (
     "Lines mark the best published scores, where every method has run all the splits; the table "
-    "gives their sources. If a method has no density, the figure shows CRPS."
+    "gives their sources."
 )
 LEADERBOARD = (
     Plot(
         "leaderboard",
-        "Score against time",
-        "Mean test log-likelihood, with bars of one standard error, against the mean CPU time of "
-        f"a fit. Up and to the left is better. {_LINES}",
-        _score_against_time,
+        "CRPS against time",
+        "Mean test CRPS, with bars of one standard error, against the mean CPU time of a fit. Down "
+        "and to the left is better. A line stands for predictions that were made elsewhere.",
+        partial(_score_against_time, "crps"),
+    ),
+    Plot(
+        "leaderboard-log-likelihood",
+        "Log-likelihood against time",
+        "The same for the methods that have a density, on the sets where it is ranked. Up and to "
+        f"the left is better. {_LINES}",
+        partial(_score_against_time, "log_likelihood"),
     ),
     Plot(
         "leaderboard-calibration",
@@ -214,7 +248,7 @@ GAP = Plot(
     "Scores in the gaps",
     "Test log-likelihood in the middle third of each input. A dot is one input, a large mark is "
     "the mean, and an arrow is a score below the panel. A mean far behind the best is written "
-    f"under its column. {_LINES}",
+    f"under its column. {_LINES} If a method has no density, the figure shows CRPS.",
     _gap_scores,
 )
 ACTIVE_LEARNING = Plot(

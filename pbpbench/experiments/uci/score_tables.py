@@ -1,129 +1,89 @@
 """The tables for a paper: data sets by methods, one for each score, with the leaders in bold."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
-from pbpbench.evaluation.statistics import by_repeat, paired_test, together
+from pbpbench.evaluation.ranking import leaders, rank_test
+from pbpbench.evaluation.statistics import show_p
+from pbpbench.experiments.uci.standings import (
+    MAIN_SCORES,
+    SCORES,
+    Score,
+    Standing,
+    has_few_values,
+    rank_methods,
+    standings,
+)
 from pbpbench.report.claims import listed
-from pbpbench.report.table import DATASET, LOG_LIKELIHOOD, RMSE, Column, Table
+from pbpbench.report.table import DATASET, Column, Table
 from pbpbench.runner.store.results import Results
 
-
-@dataclass(frozen=True)
-class Score:
-    column: Column
-    sign: int
-    """1 where higher is better, -1 where lower is, and 0 where neither is."""
-    advice: str
-
-    @property
-    def key(self) -> str:
-        return self.column.key
-
-
-_LOWER = "Lower is better."
-SCORES = {
-    score.key: score
-    for score in (
-        Score(LOG_LIKELIHOOD, 1, "In nats; higher is better."),
-        Score(RMSE, -1, _LOWER),
-        Score(Column("crps", "CRPS"), -1, _LOWER),
-        Score(Column("coverage_95", "95% coverage", 3), 0, "It should be near 0.95."),
-        Score(Column("width_95", "95% width"), 0, "Lower is better only at equal coverage."),
-        Score(Column("calibration_error", "Calibration error", 3), -1, _LOWER),
-        Score(Column("train_seconds", "CPU seconds"), -1, _LOWER),
-    )
-}
-MAIN_SCORES = ("log_likelihood", "rmse", "crps")
-WINE_NOTE = (
-    "Wine's target has six values, so its log-likelihood can be gamed: narrow peaks on them score "
-    "without limit. Judge that set by RMSE and CRPS."
+PILOT, ELSEWHERE = "†", "‡"
+_BOLD = (
+    "In bold are the best mean and those behind it, down to the first that is significantly worse "
+    "(Wilcoxon's signed-rank test at 5%) or that loses on every split."
 )
 
 
-def shared_splits(runs: pd.DataFrame, key: str) -> dict[str, pd.DataFrame]:
-    """By data set, the splits that all its methods ran: a row a split and a column a method."""
-    scored = runs.dropna(subset=key)
-    frames = {name: by_repeat(scored, name, key).dropna() for name in scored["dataset"].unique()}
-    return {name: frame for name, frame in frames.items() if len(frame)}
+def score_tables(results: Results) -> list[Table]:
+    return [_score_table(results, score) for score in SCORES.values()]
 
 
-def rank_methods(runs: pd.DataFrame, score: Score) -> pd.DataFrame:
-    """A row a method with this score, and a column a data set that all of those ran.
-
-    So no method gains by skipping a hard set.
-    """
-    means = {name: each.mean() for name, each in shared_splits(runs, score.key).items()}
-    methods = runs.dropna(subset=score.key)["method"].unique()
-    complete = pd.DataFrame(means, index=methods).dropna(axis="columns")
-    return complete.rank(ascending=score.sign < 0) if len(methods) > 1 else pd.DataFrame()
-
-
-def leaders(splits: pd.DataFrame, sign: int, overlap: float) -> set[str]:
-    """The best method and those not significantly behind it. One split allows no test."""
-    if not sign or len(splits.columns) < 2:
-        return set()
-    means = sign * splits.mean()
-    if len(splits) < 2:
-        return set(means.index[means == means.max()])
-    best = means.idxmax()
-    differences = {method: splits[best] - splits[method] for method in splits if method != best}
-    tests = together({m: paired_test(each, overlap=overlap) for m, each in differences.items()})
-    return {best, *(method for method, test in tests.items() if not test.significant)}
-
-
-def score_table(results: Results, score: Score, overlap: float) -> Table:
+def _score_table(results: Results, score: Score) -> Table:
     """Its CSV file has a row for each cell."""
-    experiment, key = results.experiment, score.key
-    ran = set(results.runs["method"])
-    methods = [
-        name
-        for name in dict.fromkeys([*experiment.methods, *results.runs["method"]])
-        if name in ran
-    ]
+    experiment, key, rows = results.experiment, score.key, standings(results, score)
     # A label of the user's could be any column's name, so the view's columns are numbered.
-    slots = {method: f"method_{place}" for place, method in enumerate(methods)}
-    ranks = rank_methods(results.runs, score).dropna()
+    slots = {method: f"method_{place}" for place, method in enumerate(results.methods)}
+    ranks = rank_methods(results, score)
     mean_ranks = ranks.mean(axis="columns").dropna()
-    cells, view = [], []
-    for dataset, splits in shared_splits(results.runs, key).items():
-        bold = leaders(splits, score.sign, overlap)
-        line = {"dataset": dataset, "splits": len(splits)}
-        view.append(dict(line))
-        for method in filter(splits.columns.__contains__, methods):
-            cell = {"": splits[method].mean(), "_se": splits[method].sem(), "_bold": method in bold}
-            view[-1] |= {slots[method] + part: value for part, value in cell.items()}
-            cells.append(line | {"method": method} | {key + p: value for p, value in cell.items()})
+    cells, view, factors = [], [], set()
+    for dataset, row in rows.items():
+        bold = leaders(score.sign * row.ranked) if len(row.ranked.columns) > 1 else []
+        factor = _factor(row.splits) if score.column.decimals is None else 1
+        factors.add(factor)
+        line: dict[str, Any] = {"dataset": dataset + f" (×{factor:.15g})" * (factor != 1)}
+        for method in filter(row.splits.columns.__contains__, slots):
+            own, slot = row.scores_of(method), slots[method]
+            is_elsewhere = key == "train_seconds" and method in results.shipped
+            line |= {
+                slot: factor * own.mean(),
+                f"{slot}_se": factor * own.sem(),
+                f"{slot}_bold": method in bold,
+                f"{slot}_mark": PILOT * (method not in row.shared) + ELSEWHERE * is_elsewhere,
+            }
+            cell = {"dataset": dataset, "splits": len(own), "method": method, key: own.mean()}
+            cell |= {f"{key}_se": own.sem(), f"{key}_bold": method in bold}
             if score.sign:
-                cells[-1]["mean_rank"] = mean_ranks.get(method)
-
-    caption = (
-        f"Mean ± standard error over the splits that all of a row's methods ran. {score.advice}"
-    )
-    if score.sign and len(mean_ranks):
+                cell |= {"ranked": method in row.ranked, "mean_rank": mean_ranks.get(method)}
+            cells.append(
+                cell | {"release": results.shipped.get(method)} if results.shipped else cell
+            )
+        view.append(line)
+    if len(mean_ranks):
         view.append({"dataset": "Mean rank", "is_rank": True})
         view[-1] |= {slots[method]: rank for method, rank in mean_ranks.items()}
-    if any(cell[f"{key}_bold"] for cell in cells):
-        caption += (
-            " In bold are the best and those not significantly behind it (paired t-tests at 5%, "
-            "corrected for overlapping splits and for the number in a row)."
-        )
+
+    caption = [f"Mean ± standard error over {_count_splits(rows)}.", score.advice]
+    caption += ["A factor after a name multiplies its row."] * (factors - {1} != set())
+    caption += [_BOLD] * any(cell[f"{key}_bold"] for cell in cells)
+    columns = [
+        _ScoreOrRank(slot, name, score.column.decimals, _group(results, name))
+        for name, slot in slots.items()
+    ]
     return Table(
         f"{experiment.name}-{key.replace('_', '-')}",
         f"{experiment.title}: {score.column.heading}",
-        caption,
+        " ".join(caption),
         pd.DataFrame(cells),
-        [
-            DATASET,
-            Column("splits", "Splits", 0),
-            *(_ScoreOrRank(slot, name, score.column.decimals) for name, slot in slots.items()),
-        ],
+        [DATASET, *columns],
         view=pd.DataFrame(view),
         appendix=key not in MAIN_SCORES,
-        notes=_notes(results, score, list(ranks.columns)),
+        is_main=key == MAIN_SCORES[0],
+        notes=[*rank_notes(results, ranks), *_pilot_notes(rows), *_score_notes(results, score)],
     )
 
 
@@ -134,28 +94,77 @@ class _ScoreOrRank(Column):
         )
 
 
-def _notes(results: Results, score: Score, ranked: list[str]) -> list[str]:
-    notes = []
-    if score.sign and 0 < len(ranked) < len(results.datasets):
-        notes.append(f"Mean ranks are over the sets that all methods ran: {listed(ranked)}.")
+def _group(results: Results, method: str) -> str:
+    return f"Release {results.shipped[method]}" if method in results.shipped else ""
+
+
+def _factor(splits: pd.DataFrame) -> float:
+    """A power of 1,000 that spares a row its leading or trailing zeros."""
+    size = splits.mean().abs().median()
+    if not size or 0.01 <= size < 10_000:
+        return 1
+    return 1000.0 ** -math.floor(math.log10(10 * size) / 3)
+
+
+def _count_splits(rows: Mapping[str, Standing]) -> str:
+    """As in: 20 splits (5 on protein)."""
+    by_count: dict[int, list[str]] = {}
+    for name, row in rows.items():
+        by_count.setdefault(len(row.shared), []).append(name)
+    usual = max(by_count, key=lambda count: len(by_count[count]), default=0)
+    others = "; ".join(f"{n} on {listed(names)}" for n, names in by_count.items() if n != usual)
+    return f"{usual} split{'s' * (usual != 1)}" + f" ({others})" * bool(others)
+
+
+def rank_notes(results: Results, ranks: pd.DataFrame) -> Iterator[str]:
+    if 0 < len(ranks.columns) < len(results.datasets):
+        left_out = [name for name in results.datasets if name not in ranks]
+        yield f"The mean ranks leave out {listed(left_out)}, where not every method is ranked."
+    if test := rank_test(ranks):
+        yield (
+            f"Friedman's test on the ranks of {len(ranks)} methods over {len(ranks.columns)} sets "
+            f"gives {show_p(test.p_value)}. Nemenyi's critical difference between mean ranks is "
+            f"{test.critical_difference:.2f}, at 5%."
+        )
+
+
+def _pilot_notes(rows: Mapping[str, Standing]) -> Iterator[str]:
+    pilots = Counter(
+        f"{method} ({row.splits[method].count()} of {len(row.shared)})"
+        for row in rows.values()
+        for method in row.splits
+        if method not in row.shared
+    )
+    if pilots:
+        yield f"{PILOT} A pilot on fewer splits, which is not ranked: {listed(pilots)}."
+
+
+def _score_notes(results: Results, score: Score) -> list[str]:
     if score.key == "log_likelihood":
-        notes += log_likelihood_notes(results)
-    elif score.key == "train_seconds":
-        notes += _processor_notes(results)
-    elif score.key != "rmse":
-        notes += interval_notes(results)
+        return log_likelihood_notes(results)
+    if score.key == "train_seconds":
+        return processor_notes(results)
+    return interval_notes(results) if score.key != "rmse" else []
+
+
+def processor_notes(results: Results) -> list[str]:
+    notes = []
+    if results.shipped:
+        notes.append(f"{ELSEWHERE} A time from another machine, which is not ranked.")
+    if len(names := dict.fromkeys(place["cpu"] for place in results.manifest.environments)) > 1:
+        notes.append(
+            f"These times are from different processors, and may not compare: {listed(names)}."
+        )
     return notes
 
 
-def _processor_notes(results: Results) -> list[str]:
-    names = dict.fromkeys(place["cpu"] for place in results.manifest.environments)
-    if len(names) < 2:
-        return []
-    return [f"These times are from different processors, and may not compare: {listed(names)}."]
-
-
 def log_likelihood_notes(results: Results) -> list[str]:
-    notes = [WINE_NOTE] * ("wine" in results.datasets and results.is_paper_data("wine"))
+    notes = [
+        f"The target of {name} has {info.target_values} values, and narrow peaks on them would "
+        "score without limit. Its log-likelihoods are shown, but neither ranked nor tested."
+        for name, info in results.datasets.items()
+        if has_few_values(info)
+    ]
     if lacking := list(results.runs[results.runs["log_likelihood"].isna()]["method"].unique()):
         notes.append(f"With no density, there is no log-likelihood for {listed(lacking)}.")
     return notes

@@ -7,17 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from pbpbench.evaluation.statistics import STANDARD_OVERLAP, compare
+from pbpbench.evaluation.ranking import FEWEST_SETS, rank_test
+from pbpbench.evaluation.statistics import STANDARD_OVERLAP, compare, show_p
 from pbpbench.experiments.uci.published import cite, published_for, shortfall
 from pbpbench.experiments.uci.score_tables import (
-    MAIN_SCORES,
-    SCORES,
+    ELSEWHERE,
     interval_notes,
     log_likelihood_notes,
-    rank_methods,
-    score_table,
+    processor_notes,
+    score_tables,
 )
-from pbpbench.report.claims import listed
+from pbpbench.experiments.uci.standings import MAIN_SCORES, SCORES, has_few_values, rank_methods
 from pbpbench.report.table import (
     DATASET,
     LOG_LIKELIHOOD,
@@ -31,23 +31,16 @@ from pbpbench.report.table import (
 )
 from pbpbench.runner.store.results import Results
 
-FURTHER_SCORES = [score.column for score in list(SCORES.values())[2:]]
+FURTHER_SCORES = [s.column for s in SCORES.values() if s.column not in (RMSE, LOG_LIKELIHOOD)]
 TESTED = [SCORES[key].column for key in MAIN_SCORES]
 MEASURED = "measured"
 
 
 def leaderboard_tables(results: Results) -> list[Table]:
     return [
-        *(score_table(results, score, STANDARD_OVERLAP) for score in SCORES.values()),
+        *score_tables(results),
         beside_published(results, "standard"),
-        Table(
-            "leaderboard-scores",
-            "Leaderboard: intervals and time",
-            "Mean ± standard error. Coverage should be near 0.95; for the others, lower is better.",
-            _measured(results),
-            [DATASET, METHOD, RUNS, *FURTHER_SCORES],
-            notes=interval_notes(results),
-        ),
+        _side_by_side(results),
         _without_twins(results),
         _ranks(results),
         _paired_tests(results, _measured(results)),
@@ -55,17 +48,37 @@ def leaderboard_tables(results: Results) -> list[Table]:
 
 
 def gap_tables(results: Results) -> list[Table]:
-    return [score_table(results, score, 0.5) for score in SCORES.values()]
+    return [*score_tables(results), beside_published(results, "gap"), _ranks(results)]
+
+
+def _side_by_side(results: Results) -> Table:
+    rows = _measured(results)
+    marks = rows["method"].isin(results.shipped).map({True: ELSEWHERE, False: ""})
+    return Table(
+        "leaderboard-scores",
+        "Leaderboard: intervals and time",
+        "Mean ± standard error. Coverage should be near 0.95; for the others, lower is better.",
+        rows,
+        [DATASET, METHOD, RUNS, *FURTHER_SCORES],
+        view=rows.assign(train_seconds_mark=marks),
+        appendix=True,
+        notes=[*interval_notes(results), *processor_notes(results)],
+    )
 
 
 def _measured(results: Results) -> pd.DataFrame:
     further = (column.key for column in FURTHER_SCORES)
-    return _best_first(summary_rows(results.summary, "rmse", "log_likelihood", *further))
+    return _best_first(results, summary_rows(results.summary, "rmse", "log_likelihood", *further))
 
 
-def _best_first(rows: pd.DataFrame, *before: str) -> pd.DataFrame:
-    """Data sets keep their order. Within each, `before` sorts, then the highest log-likelihood."""
-    keys = rows.assign(place=pd.factorize(rows["dataset"])[0], loss=-rows["log_likelihood"])
+def _best_first(results: Results, rows: pd.DataFrame, *before: str) -> pd.DataFrame:
+    """Data sets keep their order. Within each, `before` sorts, and then the log-likelihood.
+
+    Where that is not ranked, the RMSE takes its place.
+    """
+    is_unranked = rows["dataset"].map(lambda name: has_few_values(results.datasets[name]))
+    loss = rows["rmse"].where(is_unranked, -rows["log_likelihood"])
+    keys = rows.assign(place=pd.factorize(rows["dataset"])[0], loss=loss)
     return rows.loc[keys.sort_values(["place", *before, "loss"]).index].reset_index(drop=True)
 
 
@@ -83,7 +96,8 @@ def beside_published(results: Results, splits: str) -> Table:
     alone = Table(
         results.experiment.name,
         f"{results.experiment.title}: RMSE and log-likelihood",
-        "Test scores, best log-likelihood first; ours are mean ± standard error.",
+        "Test scores, best log-likelihood first where that is ranked, and else best RMSE. Ours are "
+        "mean ± standard error.",
         ours,
         [DATASET, METHOD, RUNS, RMSE, LOG_LIKELIHOOD],
         notes=log_likelihood_notes(results),
@@ -98,7 +112,7 @@ def beside_published(results: Results, splits: str) -> Table:
         for dataset, runs in zip(ours["dataset"], ours["runs"], strict=True)
     ]
     both = [measured.assign(partial=partial), published.assign(reference=marks, partial="")]
-    rows = _best_first(pd.concat(both, ignore_index=True), "partial")
+    rows = _best_first(results, pd.concat(both, ignore_index=True), "partial")
     rows = rows.astype({"runs": "Int64", "planned": "Int64"})
     is_indicative = rows["splits"] != splits
     caption = (
@@ -146,20 +160,34 @@ def _without_twins(results: Results) -> Table:
 
 
 def _ranks(results: Results) -> Table:
+    """Its last rows are the number of sets and, from five of them, the test of the ranks."""
     ranked = [score for score in SCORES.values() if score.sign]
-    ranks = {f"{score.key}_rank": rank_methods(results.runs, score) for score in ranked}
-    datasets = list(ranks["rmse_rank"])
+    ranks = {f"{score.key}_rank": rank_methods(results, score) for score in ranked}
     means = pd.DataFrame({key: each.mean(axis="columns") for key, each in ranks.items()})
+    rows = means.dropna(how="all").sort_values("crps_rank").reset_index(names="method")
+    about: dict[str, dict[str, str]] = {
+        "Data sets": {},
+        "Friedman's p": {},
+        "Critical difference": {},
+    }
+    data = rows.assign(datasets=len(ranks["crps_rank"].columns))
+    for key, each in ranks.items():
+        about["Data sets"][key] = str(len(each.columns) or "")
+        if test := rank_test(each):
+            about["Friedman's p"][key] = show_p(test.p_value).removeprefix("p ").removeprefix("= ")
+            about["Critical difference"][key] = f"{test.critical_difference:.2f}"
+            data[f"{key}_p"], data[f"{key}_critical_difference"] = test
+    last = pd.DataFrame({"method": name, **cells} for name, cells in about.items() if cells)
     return Table(
-        "leaderboard-ranks",
-        "Leaderboard: mean ranks",
-        "Each method's rank by its mean score, 1 being best, averaged over the data sets that all "
-        f"of them ran: {listed(datasets or ['none'])}.",
-        means.dropna(how="all")
-        .sort_values("log_likelihood_rank")
-        .reset_index(names="method")
-        .assign(datasets=len(datasets)),
+        f"{results.experiment.name}-ranks",
+        f"{results.experiment.title}: mean ranks",
+        "Each method's rank by its mean score, 1 being best, averaged over the data sets on which "
+        f"all are ranked. From {FEWEST_SETS} sets up, Friedman's test asks whether the methods "
+        "rank alike, and two that are further apart than Nemenyi's critical difference differ at "
+        "5%.",
+        data,
         [METHOD, *(Column(f"{score.key}_rank", score.column.heading, 2) for score in ranked)],
+        view=pd.concat([rows.astype(object), last], ignore_index=True),
     )
 
 
@@ -169,9 +197,11 @@ def _paired_tests(results: Results, ours: pd.DataFrame) -> Table:
         for first, second in combinations(methods, 2):
             row = {"dataset": dataset, "method": first, "against": second}
             for key in (score.key for score in TESTED):
+                if key == "log_likelihood" and has_few_values(results.datasets[dataset]):
+                    continue
                 test = compare(results.runs, dataset, key, first, second, overlap=STANDARD_OVERLAP)
                 row |= {
-                    "pairs": test.pairs,
+                    "pairs": row.get("pairs", test.pairs),
                     f"{key}_difference": test.difference,
                     f"{key}_difference_se": test.standard_error,
                     f"{key}_p": test.p_value,

@@ -102,7 +102,7 @@ class ClusterPool:
                 _execute,
                 plan.experiment,
                 run,
-                plan.methods[run.method],
+                plan.method_of(run),
                 held[run.dataset],
                 self._command,
                 pure=False,

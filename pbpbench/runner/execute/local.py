@@ -25,7 +25,7 @@ class LocalPool:
 
         def start_next(process: WorkerProcess) -> None:
             if run := next(waiting, None):
-                method, dataset = plan.methods[run.method], datasets[run.dataset]
+                method, dataset = plan.method_of(run), datasets[run.dataset]
                 running[process.submit(plan.experiment, run, method, dataset)] = run, process
 
         for process in self._processes[: 1 if plan.experiment.timed else None]:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from pbpbench.data import Dataset, load_dataset
 from pbpbench.data.info import DatasetInfo, describe_dataset
+from pbpbench.data.paths import shareable_path
 from pbpbench.data.wording import listed, shown
 from pbpbench.errors import DataError, UsageError
 from pbpbench.runner.plan.plans import Plan
@@ -73,10 +74,7 @@ def _described(dataset: Found, source: str = "") -> tuple[Found, DatasetInfo]:
     if not source or dataset.in_catalogue:
         return dataset, info
     if not source.lower().startswith("openml:"):
-        # A folder of results may be shared, so it names no place outside the current folder.
-        path = Path(os.path.normpath(Path.cwd() / source))
-        is_here = path.is_relative_to(Path.cwd())
-        source = f"./{path.relative_to(Path.cwd()).as_posix() if is_here else path.name}"
+        source = shareable_path(source)
     return dataset, replace(info, source=source)
 
 

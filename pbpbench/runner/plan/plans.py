@@ -4,13 +4,20 @@ import json
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from pbpbench import __version__
+from pbpbench.data import Dataset
 from pbpbench.data.info import DatasetInfo
 from pbpbench.errors import UsageError
 from pbpbench.evaluation.methods import Method
+from pbpbench.evaluation.prediction_files import PredictionFile
 from pbpbench.evaluation.run import Run, Settings, repeat_seed
-from pbpbench.evaluation.user_methods import user_method
+from pbpbench.evaluation.user_methods import make_method
+from pbpbench.method_specs import parse_spec
 from pbpbench.runner.code import digest, library_version, todays_code
 from pbpbench.runner.environment import cpu_model
 from pbpbench.runner.experiment import Experiment
@@ -44,10 +51,29 @@ class Plan:
             overrides=_as_stored(self.overrides),
             datasets={entry.info.name: entry for entry in entries if entry.methods},
             missing=missing,
-            estimators={
-                name: each.code.reference for name, each in self.methods.items() if each.code
-            },
+            estimators={name: each.spec for name, each in self.methods.items() if each.spec},
+            reference=self.request.reference if self.experiment.takes_predictions else None,
         )
+
+    def check_files(self, datasets: Sequence[tuple[Dataset, DatasetInfo]]) -> None:
+        """Refuse a file of predictions that does not fit the splits, before anything runs."""
+        experiment = self.experiment
+        for method in self.methods.values():
+            if isinstance(file := method.recall, PredictionFile):
+                file.check_datasets([info.name for _, info in datasets])
+                for dataset, info in datasets:
+                    if not file.count_splits(info.name):
+                        log.info(f"{file.path} has no predictions for {info.name}.")
+                    split = partial(experiment.split, dataset)
+                    file.check_rows(info.name, self._count_repeats(info, method), split)
+
+    def method_of(self, run: Run) -> Method:
+        """What to send to the run's worker: of a file, only its own predictions."""
+        method = self.methods[run.method]
+        if isinstance(file := method.recall, PredictionFile):
+            own = file.of_split(run.dataset, run.repeat)
+            return Method(method.name, method.make, recall=own, spec=method.spec)
+        return method
 
     def runs(self, manifest: Manifest) -> list[Run]:
         """Those of a manifest of this plan. Within a data set, the methods take turns."""
@@ -89,15 +115,22 @@ class Plan:
         shared = digest(
             dataset.digest, dataset.donor_train_rows, cpu, *experiment.splits_depend_on(dataset)
         )
-        repeats = experiment.count_repeats(dataset, request.repeats, quick=request.quick)
         methods = {}
         for name, method in self.methods.items():
-            if method.runs_on(dataset):
+            if method.runs_on(dataset) and (repeats := self._count_repeats(dataset, method)):
                 settings = self._settings(dataset, name)
                 key = digest(experiment.name, dataset.name, shared, name, settings, request.seed)
-                methods[name] = Series(key, repeats, *settings["code"])
+                job, (source, libraries) = digest({**settings, "code": None}), settings["code"]
+                methods[name] = Series(key, repeats, source, libraries, False, __version__, job)
         table = {"path": dataset.source, "options": vars(request.table_options)}
         return DatasetRuns(dataset, shared, methods, _as_stored(table) if dataset.source else {})
+
+    def _count_repeats(self, dataset: DatasetInfo, method: Method) -> int:
+        request = self.request
+        repeats = self.experiment.count_repeats(dataset, request.repeats, quick=request.quick)
+        if isinstance(file := method.recall, PredictionFile):
+            return min(repeats, file.count_splits(dataset.name))
+        return repeats
 
     def _settings(self, dataset: DatasetInfo, name: str) -> Settings:
         method = self.methods[name]
@@ -131,12 +164,12 @@ def make_plans(request: Request, experiments: Sequence[Experiment]) -> list[Plan
             experiment.check_settings(settings)
         except ValueError as error:
             raise UsageError(f"--set {error}") from None
-        methods = [
-            experiment.methods.get(name) or user_method(name) for name in names or default.methods
-        ]
+        specs = map(parse_spec, names or default.methods)
+        methods = [make_method(spec, experiment.methods) for spec in specs]
         _check_labels(methods, experiment)
         for method in methods:
             require_library(method)
+            _check_parameters(method)
         plans.append(
             Plan(
                 experiment,
@@ -154,9 +187,19 @@ def make_plans(request: Request, experiments: Sequence[Experiment]) -> list[Plan
 
 
 def _check_labels(methods: Sequence[Method], experiment: Experiment) -> None:
-    names = [*experiment.methods, *(method.name for method in methods if method.code)]
+    names = [*experiment.methods, *(method.name for method in methods if method.spec)]
     if taken := [name for name in names if names.count(name) > 1]:
         raise UsageError(f"The label {taken[0]!r} names another method already.")
+
+
+def _check_parameters(method: Method) -> None:
+    """Catch a mistyped parameter of one of our methods before it fails every run."""
+    if method.spec and not (method.code or method.recall):
+        given = parse_spec(method.spec).parameters
+        try:
+            method.make(given, np.eye(2), np.arange(2.0))
+        except TypeError as error:
+            raise UsageError(f"{method.spec}: {error}.") from None
 
 
 def require_library(method: Method) -> None:

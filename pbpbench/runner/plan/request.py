@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pbpbench.data.catalogue.entries import catalogue
 from pbpbench.data.table_options import TableOptions
 from pbpbench.errors import UsageError
-from pbpbench.evaluation.user_methods import is_user_method
+from pbpbench.method_specs import parse_spec
 from pbpbench.runner.experiment import Experiment
 
 
@@ -23,6 +23,8 @@ class Request:
     repeats: int | None = None
     seed: int = 0
     quick: bool = False
+    reference: bool | None = None
+    """Whether to show the shipped runs beside these. None leaves the folder's choice."""
     offline: bool | None = None
     table_options: TableOptions = field(default_factory=TableOptions)
 
@@ -36,9 +38,17 @@ def check_names(request: Request, experiments: Sequence[Experiment]) -> None:
             raise UsageError(f"{names} makes its own data ({', '.join(own)}), not {name!r}.")
     for name in request.methods:
         if not any(takes_method(each, name) for each in experiments):
-            if is_user_method(name):
-                raise UsageError(f"{names} takes no estimator of your own, such as {name}.")
-            raise unknown_name("method", name, (m for each in experiments for m in each.methods))
+            spec, known = parse_spec(name), [m for each in experiments for m in each.methods]
+            if not (spec.is_file or spec.is_code or spec.name in known):
+                raise unknown_name("method", spec.name, known)
+            kind = "file of predictions" if spec.is_file else "estimator of your own"
+            kind = kind if spec.is_file or spec.is_code else "label or parameters"
+            raise UsageError(f"{names} takes no {kind}, such as {name}.")
+    if request.reference:
+        if not any(each.takes_predictions for each in experiments):
+            raise UsageError("--reference is for leaderboard and gap.")
+        if not request.methods:
+            raise UsageError("--reference runs nothing itself. Name your methods with --methods.")
     keys = [key for each in experiments for key in each.full.settings]
     for key in request.assignments:
         if key not in keys:
@@ -56,7 +66,11 @@ def made_up_sets(experiment: Experiment) -> tuple[str, ...]:
 
 
 def takes_method(experiment: Experiment, name: str) -> bool:
-    return experiment.takes_user_methods if is_user_method(name) else name in experiment.methods
+    spec = parse_spec(name)
+    if spec.is_file:
+        return experiment.takes_predictions
+    is_known = spec.is_code or spec.name in experiment.methods
+    return is_known and (spec.is_plain or experiment.takes_user_methods)
 
 
 def is_catalogued(name: str) -> bool:

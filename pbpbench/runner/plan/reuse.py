@@ -59,6 +59,8 @@ class Reuse:
                 for dataset, method, series in old.series()
                 if dataset in planned.datasets
                 and old.datasets[dataset].digest == planned.datasets[dataset].digest
+                and (today := planned.datasets[dataset].methods.get(method))
+                and series.job in ("", today.job)
             }
         for dataset, method, series in planned.series():
             pair = dataset, method

@@ -15,7 +15,16 @@ from pbpbench.runner.code import Code
 FORMAT = 2
 FILE_NAME = "manifest.json"
 MAX_REPEATS = 100_000
-_INFO_FIELDS = ("rows", "inputs", "target", "unit", "in_catalogue", "classes")
+_INFO_FIELDS = (
+    "rows",
+    "inputs",
+    "indicators",
+    "target",
+    "unit",
+    "in_catalogue",
+    "classes",
+    "target_values",
+)
 
 Slot = tuple[str, str, int]
 """A data set, a method and a repeat."""
@@ -38,6 +47,10 @@ class Series:
     """The same for the versions of its libraries."""
     sampled: bool = False
     """Whether that code repeated only some of them."""
+    release: str = ""
+    """The version of pbpbench that it belongs to, if that was recorded."""
+    job: str = ""
+    """A digest of their settings, if that was recorded."""
 
     @property
     def code(self) -> Code:
@@ -81,7 +94,9 @@ class Manifest:
     datasets: Mapping[str, DatasetRuns]
     missing: Mapping[str, str] = field(default_factory=dict)
     estimators: Mapping[str, str] = field(default_factory=dict)
-    """The `module:Name` behind each of the user's methods; empty where it is not known."""
+    """What `--methods` gave after the label of each of the user's; empty if that is not known."""
+    reference: bool | None = None
+    """Whether the shipped runs are shown beside these. None until a command has said."""
     environments: tuple[Mapping[str, Any], ...] = ()
     extras: tuple[str, ...] = ()
     """The stems of the CSV files that the protocol adds."""
@@ -122,9 +137,18 @@ class Manifest:
 
     def merge(self, newer: "Manifest") -> "Manifest":
         """`newer`, with all of this manifest that still holds."""
+        if newer.reference is None:
+            newer = replace(newer, reference=self.reference)
         if not self.matches(newer):
             return newer
-        datasets = dict(self.datasets)
+        # A label that now means something else must not keep its old runs on other data sets.
+        redefined = {
+            (dataset, method)
+            for dataset, method, _ in self.series()
+            if newer.estimators.get(method, before := self.estimators.get(method)) != before
+            and before
+        }
+        datasets = dict(self.without(redefined).datasets)
         for name, entry in newer.datasets.items():
             datasets[name] = datasets[name].merge(entry) if name in datasets else entry
         missing = {**self.missing, **newer.missing}
@@ -173,5 +197,7 @@ def read_manifest(folder: Path) -> Manifest | None:
 def _dataset_runs(
     name: str, info: Mapping[str, Any], digest: str, methods: Mapping[str, Any], **further: Any
 ) -> DatasetRuns:
+    if name == "wine" and info.get("in_catalogue"):  # Earlier releases did not count its values.
+        info = {"target_values": 6, **info}
     series = {method: Series(**fields) for method, fields in methods.items()}
     return DatasetRuns(DatasetInfo(name=name, **info), digest, series, **further)

@@ -108,6 +108,8 @@ def _announce(old: Manifest, new: Manifest, experiment: Experiment) -> None:
     for name, entry in old.datasets.items():
         if changed := [method for method, each in entry.methods.items() if each.key not in current]:
             cause = "the code"
+            if any(old.estimators.get(m, "") != new.estimators.get(m, "") for m in changed):
+                cause = "the method"
             if entry.digest != new.datasets.get(name, entry).digest:
                 cause = "the data or the CPU" if experiment.timed else "the data"
             log.info(f"{name}: {cause} changed, so the results of {', '.join(changed)} {ending}")

@@ -12,7 +12,8 @@ from pbpbench.data.info import DatasetInfo
 from pbpbench.errors import UsageError
 from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.run import Settings
-from pbpbench.evaluation.user_methods import user_method
+from pbpbench.evaluation.user_methods import make_method
+from pbpbench.method_specs import parse_spec
 from pbpbench.runner.code import Code, todays_code
 from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.store import exports
@@ -33,6 +34,10 @@ class Results:
     """What `Experiment.export` gave."""
     out: Path | None = None
     """The folder of results that they are in."""
+    shipped: Mapping[str, str] = field(default_factory=dict)
+    """The methods whose runs are borrowed from the reference results, each with its release."""
+    order: Sequence[str] = ()
+    """The methods that come first."""
     _siblings: dict[str, "Results | None"] = field(default_factory=dict)
 
     def sibling(self, experiment: Experiment) -> "Results | None":
@@ -47,6 +52,12 @@ class Results:
         return {name: self.manifest.datasets[name].info for name in self.runs["dataset"].unique()}
 
     @property
+    def methods(self) -> list[str]:
+        """Those that have a finished run, in order."""
+        ran = set(self.runs["method"])
+        return [name for name in dict.fromkeys([*self.order, *self.runs["method"]]) if name in ran]
+
+    @property
     def settings(self) -> Settings:
         """Those that the runs were made with."""
         scope = self.experiment.quick if self.manifest.quick else self.experiment.full
@@ -59,7 +70,7 @@ class Results:
         With each is what differs: the "source", or only the "libraries".
         """
         shown = set(zip(self.runs["dataset"], self.runs["method"], strict=True))
-        today = codes_of(self.experiment, self.manifest, {method for _, method in shown})
+        today = codes_of(self.experiment, self.manifest, {m for _, m in shown} - {*self.shipped})
         stale = {}
         for dataset, method, series in self.manifest.series():
             if (dataset, method) in shown and series.code != (code := today.get(method)):
@@ -88,23 +99,25 @@ class Results:
         return bool((row["runs"] >= row["planned"].clip(lower=usual)).any())
 
     def only(self, datasets: Sequence[str], methods: Sequence[str]) -> "Results":
-        """The same, with the runs and the summary cut down to these data sets and methods."""
+        """The same, cut down to these data sets and methods, and in their order."""
 
         def rows(frame: pd.DataFrame) -> pd.DataFrame:
-            return frame[frame["dataset"].isin(datasets) & frame["method"].isin(methods)]
+            for column, names in ("method", methods), ("dataset", datasets):
+                if column in frame:
+                    places = frame[column].map({name: at for at, name in enumerate(names)})
+                    frame = frame.loc[places.dropna().sort_values(kind="stable").index]
+            return frame
 
-        return replace(self, runs=rows(self.runs), summary=rows(self.summary))
+        extras = {stem: rows(frame) for stem, frame in self.extras.items()}
+        runs, summary = rows(self.runs), rows(self.summary)
+        return replace(self, runs=runs, summary=summary, extras=extras, order=methods)
 
 
 def find_method(experiment: Experiment, manifest: Manifest, name: str) -> Method:
     """The method behind a name in the manifest. Raises UsageError if it cannot be had here."""
-    if name not in manifest.estimators:
-        if name not in experiment.methods:
-            raise UsageError(f"{experiment.name} no longer has this method")
-        return experiment.methods[name]
-    if not (reference := manifest.estimators[name]):
+    if not (text := manifest.estimators.get(name, name)):
         raise UsageError("the release that ran it did not record its module")
-    return user_method(reference if name == reference else f"{name}={reference}")
+    return replace(make_method(parse_spec(text), experiment.methods), name=name)
 
 
 def codes_of(experiment: Experiment, manifest: Manifest, names: Iterable[str]) -> dict[str, Code]:
@@ -125,7 +138,8 @@ def make_results(
 ) -> Results:
     """Results from the rows of runs.csv."""
     runs = runs.drop(columns="key", errors="ignore")
-    return Results(experiment, manifest, runs, exports.summarise(manifest, runs), extras, out)
+    summary = exports.summarise(manifest, runs)
+    return Results(experiment, manifest, runs, summary, extras, out, order=list(experiment.methods))
 
 
 def read_results(out: Path, experiment: Experiment) -> Results | None:

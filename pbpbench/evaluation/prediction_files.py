@@ -1,0 +1,196 @@
+"""Predictions that were made elsewhere, on the splits that `pbpbench datasets export` wrote.
+
+A file has a line for each test row of each split: `dataset`, `repeat`, `row`, and then either
+`mean` and `std`, or quantiles in columns such as `q0.05`.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pbpbench.data.paths import shareable_path
+from pbpbench.data.splits import Rows
+from pbpbench.data.wording import listed, shown
+from pbpbench.errors import DataError, UsageError
+from pbpbench.evaluation.quantiles import Quantiles
+from pbpbench.evaluation.run import Run
+from pbpbench.models import Array
+
+_LEVEL = re.compile(r"(?:q|quantile)?[ _]?(\d*[.,]?\d+(?:e-\d+)?) ?(%)?")
+_NAMES = {"dataset": "dataset", "repeat": "repeat", "row": "row", "mean": "mean"}
+_NAMES |= {"std": "std", "sd": "std"}
+_SINGLE_PRECISION = 1e-6
+
+
+@dataclass(frozen=True)
+class SplitPredictions:
+    """Those of one split. It is all that a worker is sent."""
+
+    digest: str
+    lines: pd.DataFrame
+    """By row, with `mean` and `std`, or with each quantile under its level."""
+
+    def __call__(self, run: Run, test: Rows) -> Any:
+        lines = self.lines.loc[test]
+        if not (levels := _levels(lines)):
+            return _Gaussians(lines["mean"].to_numpy(), lines["std"].to_numpy())
+        quantiles = Quantiles(np.array(levels), np.sort(lines[levels].to_numpy(), axis=1).T)
+        if "mean" in lines:
+            return _QuantilesAndMean(quantiles, lines["mean"].to_numpy())
+        return _QuantilesAlone(quantiles)
+
+
+@dataclass(frozen=True)
+class _Gaussians:
+    mean: Array
+    std: Array
+
+    def predict(self, X: Array, return_std: bool = True) -> tuple[Array, Array]:
+        return self.mean, self.std
+
+
+@dataclass(frozen=True)
+class _QuantilesAlone:
+    quantiles: Quantiles
+
+    def predict_distribution(self, X: Array) -> Quantiles:
+        return self.quantiles
+
+
+@dataclass(frozen=True)
+class _QuantilesAndMean(_QuantilesAlone):
+    mean: Array
+
+    def predict(self, X: Array) -> Array:
+        return self.mean
+
+
+@dataclass(frozen=True)
+class PredictionFile:
+    path: str
+    digest: str
+
+    @classmethod
+    def at(cls, path: str) -> Self:
+        try:
+            with Path(path).expanduser().open("rb") as file:
+                return cls(path, hashlib.file_digest(file, "sha256").hexdigest()[:16])
+        except OSError as error:
+            raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+
+    @property
+    def recorded_path(self) -> str:
+        return shareable_path(self.path)
+
+    def __call__(self, run: Run, test: Rows) -> Any:
+        return self.of_split(run.dataset, run.repeat)(run, test)
+
+    def of_split(self, dataset: str, repeat: int) -> SplitPredictions:
+        lines = self._of_dataset(dataset)
+        return SplitPredictions(self.digest, lines[lines["repeat"] == repeat].set_index("row"))
+
+    def count_splits(self, dataset: str) -> int:
+        """0 if it has no line for this data set."""
+        return self._of_dataset(dataset)["repeat"].nunique()
+
+    def check_datasets(self, names: Sequence[str]) -> None:
+        """Raise unless it is clear which lines are for which of these data sets."""
+        if "dataset" not in self._lines:
+            if len(names) > 1:
+                raise self._fault(f"it needs a column dataset, to tell {listed(names)} apart")
+        elif names and not any(map(self.count_splits, names)):
+            has = listed(map(shown, self._lines["dataset"].unique()))
+            raise self._fault(f"it has predictions for {has}, and none for {listed(names)}")
+
+    def check_rows(
+        self, dataset: str, usual: int, split: Callable[[int], tuple[Rows, Rows]]
+    ) -> None:
+        """Raise unless it has the first splits, and in each of them every test row once."""
+        by_repeat = self._of_dataset(dataset).groupby("repeat")["row"]
+        for expected, (repeat, lines) in enumerate(by_repeat):
+            if repeat != expected:
+                raise self._fault(
+                    f"{dataset} has repeat {repeat}, but no repeat {expected}. Repeats count from 0"
+                )
+            if repeat >= usual:
+                return
+            rows, (train, test) = lines.to_numpy(), split(repeat)
+            faults = {
+                "training rows": np.intersect1d(rows, train),
+                "rows that the data set lacks": np.setdiff1d(rows, np.r_[train, test]),
+                "rows that are repeated": np.unique(rows[lines.duplicated()]),
+                "test rows that are missing": np.setdiff1d(test, rows),
+            }
+            found = [f"{kind}: {listed(map(str, at), 6)}" for kind, at in faults.items() if len(at)]
+            if found:
+                hint = ". Rows count from 0, and these from 1" * (set(rows - 1) == set(test))
+                raise self._fault(f"{dataset}, repeat {repeat}, has {'; '.join(found)}{hint}")
+
+    def _of_dataset(self, name: str) -> pd.DataFrame:
+        lines = self._lines
+        return lines[lines["dataset"] == name.casefold()] if "dataset" in lines else lines
+
+    @cached_property
+    def _lines(self) -> pd.DataFrame:
+        from pbpbench.data.tables import read_columns
+
+        def is_wanted(name: str) -> bool:
+            return name.lower() in _NAMES or bool(_LEVEL.fullmatch(name.lower()))
+
+        try:
+            read = read_columns(Path(self.path).expanduser(), is_wanted, texts=("dataset",))
+        except DataError as error:  # It must not pass for a data set that cannot be had.
+            raise UsageError(str(error)) from None
+        lines = read.set_axis([self._meaning(name) for name in read.columns], axis="columns")
+        if (twice := lines.columns.duplicated(keep=False)).any():
+            raise self._fault(
+                f"the columns {listed(map(shown, read.columns[twice]))} mean the same"
+            )
+        is_gaussian = not _levels(lines) and {"mean", "std"} <= set(lines)
+        if not ({"repeat", "row"} <= set(lines) and (is_gaussian or len(_levels(lines)) > 1)):
+            raise self._fault(
+                "it needs the columns repeat and row, and either mean and std, or two or more "
+                f"quantiles such as q0.05. Of those, it has {listed(read.columns) or 'none'}"
+            )
+        self._check_values(lines)
+        if "dataset" in lines:
+            lines["dataset"] = lines["dataset"].str.casefold()
+        return lines.astype({"repeat": int, "row": int})
+
+    def _meaning(self, column: str) -> str | float:
+        if not (found := _LEVEL.fullmatch(column.lower())):
+            return _NAMES[column.lower()]
+        level = float(found[1].replace(",", ".")) / (100 if found[2] else 1)
+        if not 0 < level < 1:
+            raise self._fault(f"{shown(column)} is no quantile between 0 and 1, as q0.05 is")
+        return level
+
+    def _check_values(self, lines: pd.DataFrame) -> None:
+        places, quantiles = lines[["repeat", "row"]], lines[_levels(lines)].to_numpy(float)
+        slack = _SINGLE_PRECISION * np.abs(quantiles).max(axis=1, initial=0, keepdims=True)
+        faults = {
+            "repeat and row must be whole numbers": ~((places % 1 == 0) & (places < 2**53)).all(
+                axis="columns"
+            ),
+            "std must be above 0": lines.get("std", 1) <= 0,
+            "the quantiles fall as their levels rise, so sort them": (
+                np.diff(quantiles, axis=1) < -slack
+            ).any(axis=1),
+        }
+        for fault, is_wrong in faults.items():
+            if np.any(is_wrong):
+                raise self._fault(f"in row {lines.index[is_wrong][0]} of the file, {fault}")
+
+    def _fault(self, text: str) -> UsageError:
+        return UsageError(f"{self.path}: {text}.")
+
+
+def _levels(lines: pd.DataFrame) -> list[float]:
+    return sorted(column for column in lines if isinstance(column, float))
