@@ -119,7 +119,6 @@ def _float(table: Table, rows: range, caption: str, notes: Sequence[str] = ()) -
         r"\begin{table*}[tp]",
         caption,
         r"\smallskip\centering\small\setlength{\tabcolsep}{3pt}",
-        r"\providecommand{\resizebox}[3]{#3}% Without graphicx, the table keeps its size.",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
         r"\toprule",

@@ -1,7 +1,9 @@
 import hashlib
+import re
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from pbpbench.data import load_dataset
@@ -63,6 +65,7 @@ def test_a_download_of_format_1_is_read_until_it_is_damaged(cache, caplog):
 
 def test_wrong_bytes_are_not_cached(server, cache):
     publish(server, ARFF[:-3])
+    server.routes["/toy.pq"] = b"Unchecked bytes are no way out."
     with pytest.raises(DataError, match="Checksum"):
         load_dataset("openml:7", offline=False)
     assert list((cache / "openml-7").iterdir()) == []
@@ -84,3 +87,17 @@ def test_a_server_that_hangs_meets_the_deadline(server, monkeypatch):
 def test_an_id_is_a_number():
     with pytest.raises(UsageError, match="openml:189"):
         load_dataset("openml:kin8nm")
+
+
+@pytest.mark.parametrize("names_an_arff", [True, False])
+def test_a_set_with_only_parquet_is_read_and_kept(names_an_arff, server):
+    publish(server)
+    del server.routes["/toy.arff"]
+    if not names_an_arff:
+        description = server.routes["/openml/data/7"]
+        server.routes["/openml/data/7"] = re.sub(rb"<oml:url>.*</oml:url>", b"", description)
+    frame = pd.DataFrame({"id": [4, 9, 2, 7, 1, 3], "y": [0.5, 2, 1, 4, 3, 7], "a": [1.5, 2] * 3})
+    server.routes["/toy.pq"] = frame.to_parquet()
+    for offline in False, True:
+        dataset = load_dataset("openml:7", offline=offline)
+        assert (dataset.feature_names, dataset.y.tolist()) == (("a",), frame["y"].tolist())

@@ -5,14 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pbpbench.data import Dataset, donor_split, standard_split, standard_splits
-from pbpbench.data.splits import gap_rows
+from pbpbench.data import Dataset, standard_split, standard_splits
+from pbpbench.data.splits import donor_rows, gap_rows, take_split
 from pbpbench.errors import UsageError
 
 
 def column(values):
     X = np.array(values, dtype=float)[:, None]
     return Dataset("made-up", X, np.arange(len(X), dtype=float), "regression", ("a",), "y")
+
+
+def donor_split(dataset):
+    return take_split(dataset, *donor_rows(dataset))
 
 
 @given(st.integers(6, 2000))

@@ -54,7 +54,9 @@ def _code(name, method):
     return todays_code(EXPERIMENTS[name], known) if known else ()
 
 
-def results_of(name, rows, *, in_catalogue=True, planned=None, extras=None, **options):
+def results_of(
+    name, rows, *, in_catalogue=True, planned=None, extras=None, target_values=(), **options
+):
     """Results with these rows in runs.csv. `options` are the manifest's."""
     options = {"seed": 0, "quick": False, "overrides": {}} | options
     runs = pd.DataFrame(rows).assign(seed=0, quick=options["quick"])
@@ -66,6 +68,7 @@ def results_of(name, rows, *, in_catalogue=True, planned=None, extras=None, **op
             inputs=3,
             target="y",
             classes=2,
+            target_values=dict(target_values).get(dataset),
             unit="$/m_2",
             in_catalogue=in_catalogue,
         )

@@ -82,7 +82,7 @@ def _score_table(results: Results, score: Score) -> Table:
         [DATASET, *columns],
         view=pd.DataFrame(view),
         appendix=key not in MAIN_SCORES,
-        is_main=key == MAIN_SCORES[0],
+        is_main=key == "crps",
         notes=[*rank_notes(results, ranks), *_pilot_notes(rows), *_score_notes(results, score)],
     )
 

@@ -38,7 +38,7 @@ SCORES = {
         Score(Column("train_seconds", "CPU seconds"), -1, _LOWER),
     )
 }
-MAIN_SCORES = ("crps", "log_likelihood", "rmse")
+MAIN_SCORES = ("log_likelihood", "rmse", "crps")
 
 
 def has_few_values(dataset: DatasetInfo) -> bool:

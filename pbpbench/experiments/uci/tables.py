@@ -170,7 +170,8 @@ def _ranks(results: Results) -> Table:
         "Friedman's p": {},
         "Critical difference": {},
     }
-    data = rows.assign(datasets=len(ranks["crps_rank"].columns))
+    in_order = dict.fromkeys(["method", *(f"{key}_rank" for key in MAIN_SCORES), *rows])
+    data = rows[list(in_order)].assign(datasets=len(ranks["crps_rank"].columns))
     for key, each in ranks.items():
         about["Data sets"][key] = str(len(each.columns) or "")
         if test := rank_test(each):

@@ -43,7 +43,8 @@ class Plan:
 
     def manifest(self, datasets: Sequence[DatasetInfo], missing: Mapping[str, str]) -> Manifest:
         """What it comes to on these data sets, all by today's code."""
-        entries = (self._entry(dataset) for dataset in datasets)
+        entries = [self._entry(dataset) for dataset in datasets]
+        planned = {name: self.methods[name] for entry in entries for name in entry.methods}
         return Manifest(
             protocol=self.experiment.name,
             seed=self.request.seed,
@@ -51,7 +52,7 @@ class Plan:
             overrides=_as_stored(self.overrides),
             datasets={entry.info.name: entry for entry in entries if entry.methods},
             missing=missing,
-            estimators={name: each.spec for name, each in self.methods.items() if each.spec},
+            estimators={name: each.spec for name, each in planned.items() if each.spec},
             reference=self.request.reference if self.experiment.takes_predictions else None,
         )
 

@@ -3,6 +3,8 @@ import pytest
 from scipy import stats
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
+from sklearn.linear_model import BayesianRidge
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -142,3 +144,22 @@ def test_a_label_names_a_method_and_its_key_still_follows_the_estimator():
             series(*methods)
     with pytest.raises(PbpbenchError, match="no label"):
         series("=pbpbench:load")
+
+
+@pytest.mark.parametrize("is_last_step", [False, True])
+def test_a_search_is_scored_by_its_winner_and_sees_no_test_row(is_last_step):
+    def search():
+        found = GridSearchCV(BayesianRidge(), {"lambda_1": np.array([1e6, 0.5])}, cv=3)
+        return make_pipeline(FunctionTransformer(), found) if is_last_step else found
+
+    outcome, spoilt = score(search()), made_up()
+    assert outcome.scores["chosen"] == "lambda_1=0.5"
+    alone = score(BayesianRidge(lambda_1=0.5))
+    assert outcome.scores["log_likelihood"] == pytest.approx(alone.scores["log_likelihood"])
+    spoilt.y[outcome.arrays["rows"]] = 0
+    np.testing.assert_array_equal(score(search(), spoilt).arrays["mean"], outcome.arrays["mean"])
+
+
+def test_a_search_that_keeps_no_model_says_so():
+    with pytest.raises(PbpbenchError, match="refit=False"):
+        score(GridSearchCV(BayesianRidge(), {"lambda_1": [1]}, cv=2, refit=False))

@@ -1,0 +1,130 @@
+"""A user's methods on the command line: their parameters, and the shipped runs beside them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+
+from pbpbench import PBPRegressor, load_dataset
+from pbpbench.data import standard_split
+from pbpbench.runner.store.reference import reference_folder
+
+YACHT = "run leaderboard --datasets yacht"
+RIDGE = "sklearn.linear_model:BayesianRidge"
+
+
+def read(name):
+    return pd.read_csv(f"results/{name}.csv")
+
+
+def test_parameters_reach_our_estimator_and_a_change_of_them_runs_it_again(pbpbench):
+    X, y, X_test, y_test = standard_split(load_dataset("yacht"), 0)
+    for units in 7, 3:
+        narrow = f"Narrow=pbp(hidden_layer_sizes=[{units}], max_epochs=2)"
+        pbpbench(f"{YACHT} --repeats 1 --methods '{narrow},pbp(max_epochs=1)'")
+        run = read("leaderboard/runs").set_index("method").loc["Narrow"]
+        model = PBPRegressor((units,), max_epochs=2, safeguard=False, random_state=run["seed"])
+        errors = model.fit(X, y).predict(X_test) - y_test
+        assert run["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert set(read("leaderboard/runs")["method"]) == {"Narrow", "pbp(max_epochs=1)"}
+    pbpbench("check --against results")
+
+
+def test_a_label_that_changes_its_meaning_keeps_no_old_run_on_another_set(pbpbench):
+    pbpbench(f"{YACHT} --repeats 1 --methods 'A=pbp(max_epochs=1)'")
+    again = "run leaderboard --repeats 1 --methods 'A=pbp(max_epochs=2)' --datasets"
+    assert "changed" not in pbpbench(f"{again} year", status=1)  # It cannot be had.
+    output = pbpbench(f"{again} boston")
+    assert "yacht: the method changed" in output
+    assert read("leaderboard/runs")["dataset"].tolist() == ["boston"]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (f"{YACHT} --methods 'pbp(epochs=3)'", "unexpected keyword argument 'epochs'"),
+        (f"{YACHT} --methods 'A=pbq(a=3)'", "Did you mean pbp?"),
+        (f"{YACHT} --methods 'lm=pbp(max_epochs=3)'", "names another method"),
+        (f"{YACHT} --methods A=none.csv", "none.csv cannot be read"),
+        (f"{YACHT} --reference", "Name your methods"),
+        ("run early-stopping --methods 'gl(a=1)'", "takes no label or parameters"),
+        ("run classification --methods a.csv", "takes no file of predictions"),
+        ("run classification --reference", "is for leaderboard and gap"),
+    ],
+)
+def test_a_method_that_cannot_work_is_refused_before_any_run(command, message, pbpbench):
+    assert message in pbpbench(command, status=2)
+
+
+def test_the_shipped_runs_stand_beside_the_users_and_none_of_them_runs(pbpbench, monkeypatch):
+    monkeypatch.setattr("pbpbench.runner.plan.plans.library_version", lambda name: None)
+    output = pbpbench(f"{YACHT} --reference --methods 'Mine={RIDGE}(fit_intercept=False)'")
+    assert "20 to run" in output and len(output.splitlines()) < 45
+    assert (
+        set(read("leaderboard/runs")["method"])
+        == set(read("leaderboard/summary")["method"])
+        == {"Mine"}
+    )
+
+    shipped = pd.read_csv(reference_folder() / "leaderboard/runs.csv").query("dataset == 'yacht'")
+    expected = shipped.groupby("method")["crps"].mean()
+    cells = read("tables/leaderboard-crps").set_index("method")
+    assert cells["crps"].drop("Mine").to_dict() == pytest.approx(expected.to_dict())
+    assert {"committee", "ngboost", "quantile-forest"} < set(expected.index)
+    assert cells["release"].isna().to_dict() == {name: name == "Mine" for name in cells.index}
+    assert cells["mean_rank"].to_dict() == cells["crps"].rank().to_dict()
+    times = read("tables/leaderboard-train-seconds").set_index("method")
+    assert times["ranked"].to_dict() == cells["release"].isna().to_dict()
+    assert Path("results/tables/leaderboard-train-seconds.md").read_text().count("‡") == len(cells)
+
+    pbpbench(f"{YACHT} --methods pbp --repeats 2")
+    assert {"pbp", "pbp (shipped)"} < set(read("tables/leaderboard-crps")["method"])
+    pbpbench(f"{YACHT} --methods pbp")
+    assert "pbp (shipped)" not in set(read("tables/leaderboard-crps")["method"])
+    pbpbench(f"{YACHT} --methods pbp --no-reference")
+    assert set(read("tables/leaderboard-crps")["method"]) == {"pbp", "Mine"}
+
+
+def test_a_users_table_borrows_no_run_of_its_namesake(pbpbench):
+    pbpbench("datasets export yacht")
+    output = pbpbench(
+        f"run leaderboard --datasets yacht.csv --reference --repeats 1 --methods {RIDGE}"
+    )
+    assert "the reference has no further runs" in output
+
+
+def test_report_and_plot_show_the_methods_and_sets_asked_for_in_that_order(pbpbench):
+    pbpbench(f"{YACHT},boston --reference --methods 'My ridge={RIDGE}'")
+    chosen = "--methods 'lm,My ridge,gp' --datasets yacht,boston"
+    pbpbench(f"report {chosen}")
+    cells = read("tables/leaderboard-crps")
+    assert cells["dataset"].tolist() == ["yacht"] * 3 + ["boston"] * 3
+    assert cells["method"].tolist() == ["lm", "My ridge", "gp"] * 2
+    assert cells["mean_rank"][1] == 3
+    pbpbench(f"plot {chosen} --format svg")
+    drawn = Path("results/figures/leaderboard.svg").read_text()
+    places = [
+        drawn.index(f"<!-- {name}") for name in ("yacht", "boston", "lm (", "My ridge", "gp (")
+    ]
+    assert places == sorted(places) and "committee" not in drawn
+    assert "Did you mean gp?" in pbpbench("plot --methods gpp", status=2)
+
+
+def test_classification_takes_a_users_classifier(pbpbench):
+    command = "run classification --datasets breast-cancer --repeats 2 --methods"
+    pbpbench(
+        f"{command} 'forest,Linear=sklearn.linear_model:LogisticRegression(solver=\"liblinear\")'"
+    )
+    X, y, X_test, y_test = standard_split(load_dataset("breast-cancer"), 0)
+    expected = log_loss(
+        y_test, LogisticRegression(solver="liblinear").fit(X, y).predict_proba(X_test)
+    )
+    runs = read("classification/runs").set_index(["method", "repeat"])
+    assert runs.loc[("Linear", 0), "log_loss"] == pytest.approx(expected)
+    assert set(read("tables/classification-tests")["method"]) == {"Linear"}
+    assert "no predict_proba" in pbpbench(
+        f"{command} sklearn.linear_model:RidgeClassifier", status=1
+    )

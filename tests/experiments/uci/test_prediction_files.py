@@ -1,0 +1,118 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+RUN = "run leaderboard --datasets yacht --methods 'From R=r.csv'"
+
+
+@pytest.fixture
+def lines(pbpbench):
+    """Predictions for three splits that miss by 1, each in its own order."""
+    pbpbench("datasets export yacht")
+    y, splits = pd.read_csv("yacht.csv").iloc[:, -1], pd.read_csv("yacht-splits.csv")
+    test = splits.query("part == 'test' and repeat < 3").sample(frac=1, random_state=0)
+    return test.assign(dataset="yacht", mean=y[test["row"]].to_numpy() + 1, std=2.0)
+
+
+def runs(protocol="leaderboard"):
+    return pd.read_csv(f"results/{protocol}/runs.csv")
+
+
+def crps_of_a_miss(miss, std):
+    grid = np.linspace(-40, 40, 80_001)
+    return np.trapezoid((stats.norm.cdf(grid, miss, std) - (grid >= 0)) ** 2, grid)
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda lines: lines.to_csv("r.csv", index=False),
+        lambda lines: lines.rename(columns={"std": "SD"}).to_csv("r.csv", quoting=2),
+        lambda lines: lines.drop(columns="dataset").to_csv("r.csv", sep=";", decimal=","),
+        lambda lines: lines.to_csv("r.csv", sep="\t", encoding="utf-16", index=False),
+    ],
+    ids=["plain", "R", "European", "Excel's text"],
+)
+def test_a_mean_and_a_std_are_scored_as_a_gaussian(save, lines, pbpbench):
+    save(lines)
+    pbpbench(RUN)
+    assert runs()["repeat"].tolist() == [0, 1, 2]
+    expected = [1, stats.norm.logpdf(1, 0, 2), crps_of_a_miss(1, 2)]
+    assert runs()[["rmse", "log_likelihood", "crps"]].iloc[2].tolist() == pytest.approx(
+        expected, 1e-3
+    )
+    assert runs()["train_seconds"].isna().all()
+
+
+def test_quantiles_get_no_density_and_few_levels_lose_a_gaussian_nothing(lines, pbpbench):
+    for name, level in {"q0.9": 0.9, "25%": 0.25, "q_0.5": 0.5}.items():
+        lines[name] = stats.norm.ppf(level, lines["mean"], 2)
+    lines.drop(columns=["mean", "std"]).to_csv("r.csv", index=False)
+    pbpbench(RUN)
+    scores = runs()[["rmse", "crps", "width_95"]].iloc[0].tolist()
+    assert scores == pytest.approx([1, crps_of_a_miss(1, 2), 4 * 1.96], rel=2e-3)
+    assert runs()["log_likelihood"].isna().all()
+    pbpbench("report")
+
+
+def first_row_as(value):
+    return lambda lines: lines.assign(row=[value, *lines["row"][1:]])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda lines: lines[1:], "test rows that are missing: {row}."),
+        (lambda lines: pd.concat([lines, lines[:1]]), "rows that are repeated: {row}."),
+        (
+            lambda lines: pd.concat([lines, lines[:1].assign(row=73, repeat=0)]),
+            "training rows: 73.",
+        ),
+        (first_row_as(999), "rows that the data set lacks: 999"),
+        (first_row_as(1.5), "row 2 of the file, repeat and row must be whole"),
+        (lambda lines: lines.assign(row=lines["row"] + 1), "Rows count from 0, and these from 1"),
+        (lambda lines: lines.assign(repeat=lines["repeat"] + 1), "no repeat 0"),
+        (lambda lines: lines.assign(dataset="yatch"), "for 'yatch', and none for yacht"),
+        (lambda lines: lines.assign(std=0), "std must be above 0"),
+        (lambda lines: lines.assign(std=[np.nan, *lines["std"][1:]]), "is not a finite number"),
+        (lambda lines: lines.assign(mean="soon"), "'soon' is not a finite number"),
+        (lambda lines: lines.assign(sd=1), "mean the same"),
+        (lambda lines: lines.drop(columns="std"), "either mean and std"),
+        (lambda lines: lines.assign(q5=1, q95=2), "no quantile between 0 and 1"),
+        (lambda lines: lines.assign(**{"q0.1": 2, "q0.9": 1}), "the quantiles fall"),
+    ],
+)
+def test_a_file_that_does_not_fit_the_splits_is_refused_by_name(spoil, message, lines, pbpbench):
+    spoil(lines).to_csv("r.csv", index=False)
+    assert message.format(row=lines["row"].iloc[0]) in pbpbench(f"{RUN},pbp", status=2)
+    assert not Path("results").exists()
+
+
+def test_several_sets_need_a_column_that_names_them(lines, pbpbench):
+    lines.drop(columns="dataset").to_csv("r.csv", index=False)
+    assert "needs a column dataset" in pbpbench(f"{RUN} --datasets boston", status=2)
+    lines.to_csv("r.csv", index=False)
+    assert "no predictions for boston" in pbpbench(f"{RUN} --datasets boston")
+
+
+def test_an_edited_file_is_stale_until_it_is_scored_again(lines, pbpbench):
+    lines.to_csv("r.csv", index=False)
+    assert "Stale" not in pbpbench(RUN)
+    pbpbench("check --against results")
+    lines.assign(mean=lines["mean"] + 2).query("repeat < 2").to_csv("r.csv", index=False)
+    pbpbench("report")
+    assert "Stale" in Path("results/tables/leaderboard-crps.md").read_text()
+    pbpbench(RUN)
+    assert runs()["rmse"].tolist() == pytest.approx([3, 3])
+
+
+def test_the_gap_splits_are_exported_and_scored(pbpbench):
+    pbpbench("datasets export yacht --gap")
+    y, splits = pd.read_csv("yacht.csv").iloc[:, -1], pd.read_csv("yacht-gap-splits.csv")
+    test = splits.query("part == 'test'")
+    test.assign(mean=y[test["row"]].to_numpy() + test["repeat"], std=1).to_csv("r.csv")
+    pbpbench(RUN.replace("leaderboard", "gap"))
+    assert runs("gap")["rmse"].tolist() == pytest.approx(range(6))
