@@ -12,7 +12,7 @@ from pbpbench.atomic import atomic_file
 from pbpbench.data.tables.cells import name_key
 from pbpbench.data.tables.schema.applying import NewRows, OutputColumn
 from pbpbench.data.tables.schema.fields import Field
-from pbpbench.data.tables.table import Column
+from pbpbench.data.tables.table import RawColumn
 from pbpbench.data.wording import shown
 from pbpbench.errors import PbpbenchError
 from pbpbench.evaluation.scores import regression_scores
@@ -111,7 +111,7 @@ def holds_predictions(path: Path) -> bool:
 
 
 def output_column(name: str, values: Array) -> OutputColumn:
-    return OutputColumn(Column(name, 0, values), values if values.dtype == float else None)
+    return OutputColumn(RawColumn(name, 0, values), values if values.dtype == float else None)
 
 
 def _answers(

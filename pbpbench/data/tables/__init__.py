@@ -21,7 +21,7 @@ from pbpbench.data.tables.parsing.readings import Kind
 from pbpbench.data.tables.schema.applying import NewRows, apply_schema, expect
 from pbpbench.data.tables.schema.fields import Field, Schema, typed_classes
 from pbpbench.data.tables.schema.fitting import TrainingTable, fit_schema
-from pbpbench.data.tables.table import Column
+from pbpbench.data.tables.table import RawColumn
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.errors import DataError, UsageError
 
@@ -59,7 +59,7 @@ def read_columns(
         table = read_table(path, options, ())
         columns = [column for column in table.columns if is_wanted(column.name)]
         numeric = [column for column in columns if column.name.lower() not in texts]
-        kinds: dict[Column, Kind] = dict.fromkeys(numeric, "number")
+        kinds: dict[RawColumn, Kind] = dict.fromkeys(numeric, "number")
         parsed = parse_columns(table, dict.fromkeys(numeric, ()), numeric, kinds, options)
         is_used = np.any([np.array(column.texts()) != "" for column in columns], axis=0)
         for column, each in parsed.items():

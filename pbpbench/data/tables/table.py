@@ -28,7 +28,7 @@ class Row(NamedTuple):
 
 
 @dataclass(eq=False)
-class Column:
+class RawColumn:
     name: str
     position: int
     """In the file, from 1."""
@@ -54,8 +54,8 @@ class Column:
 
 
 @dataclass
-class Table:
-    columns: list[Column]
+class RawTable:
+    columns: list[RawColumn]
     row_numbers: NDArray[np.int64]
     notes: list[str] = field(default_factory=list)
     """What reading found and did. The chunks of one file share this list."""
@@ -68,36 +68,36 @@ class Table:
     is_transposed: bool = False
     """True for a MATLAB file with an observation in each column."""
 
-    def in_chunks(self) -> Iterator["Table"]:
+    def in_chunks(self) -> Iterator["RawTable"]:
         step = chunk_rows(len(self.columns))
         for rows in (slice(start, start + step) for start in range(0, len(self.row_numbers), step)):
             columns = [replace(column, cells=column.cells[rows]) for column in self.columns]
             yield replace(self, columns=columns, row_numbers=self.row_numbers[rows])
 
-    def renamed(self, names: Sequence[str]) -> "Table":
+    def renamed(self, names: Sequence[str]) -> "RawTable":
         columns = [replace(c, name=name) for c, name in zip(self.columns, names, strict=True)]
         return replace(self, columns=columns)
 
-    def note_left_out(self, columns: Sequence[Column], why: str) -> None:
+    def note_left_out(self, columns: Sequence[RawColumn], why: str) -> None:
         if columns:
             self.notes.append(f"Left out {listed(map(str, columns))}, {why}.")
 
-    def place(self, column: Column, row: int) -> str:
+    def place(self, column: RawColumn, row: int) -> str:
         return f"row {self.row_numbers[row]}, {column}"
 
     @cached_property
-    def _by_key(self) -> dict[str, list[Column]]:
-        found: dict[str, list[Column]] = {}
+    def _by_key(self) -> dict[str, list[RawColumn]]:
+        found: dict[str, list[RawColumn]] = {}
         for column in self.columns:
             found.setdefault(name_key(column.name), []).append(column)
         return found
 
-    def named(self, name: str) -> list[Column]:
+    def named(self, name: str) -> list[RawColumn]:
         """The columns spelt just so, or else those that differ only in case or spacing."""
         alike = self._by_key.get(name_key(name), [])
         return [column for column in alike if column.name == name] or alike
 
-    def choose(self, name: str) -> list[Column]:
+    def choose(self, name: str) -> list[RawColumn]:
         """What the user means by a name or a number: one column, or all those of a matrix."""
         matches = self.named(name)
         if len(matches) > 1:
@@ -111,7 +111,7 @@ class Table:
             or [c for c in self.columns if str(c.position) == name]
         )
 
-    def choose_all(self, names: Iterable[str], may_lack: Collection[str] = ()) -> list[Column]:
+    def choose_all(self, names: Iterable[str], may_lack: Collection[str] = ()) -> list[RawColumn]:
         """An option's columns. Commas make a value a list, unless a column has that name."""
         chosen = []
         for text in names:
@@ -127,9 +127,9 @@ class Table:
 
     def gap_marks(
         self, na: Iterable[str], may_lack: Collection[str] = ()
-    ) -> dict[Column, tuple[str, ...]]:
+    ) -> dict[RawColumn, tuple[str, ...]]:
         """Each column's values of --na, which are VALUE for all columns, or COLUMN=VALUE."""
-        marks: dict[Column, tuple[str, ...]] = dict.fromkeys(self.columns, ())
+        marks: dict[RawColumn, tuple[str, ...]] = dict.fromkeys(self.columns, ())
         for text in na:
             splits = [(text[:at], text[at + 1 :]) for at, c in enumerate(text) if at and c == "="]
             # A name may hold an equals sign too, and so may a value such as <=5.
@@ -145,7 +145,7 @@ class Table:
         return listed((shown(column.name) for column in self.columns if column.name), most=40)
 
 
-Chunks = Callable[[], Iterator[Table]]
+Chunks = Callable[[], Iterator[RawTable]]
 """Each call goes through a file from its start, as tables of consecutive rows."""
 
 

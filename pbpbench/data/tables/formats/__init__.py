@@ -15,7 +15,7 @@ import numpy as np
 from pbpbench.data.table_options import TableOptions
 from pbpbench.data.tables import limits
 from pbpbench.data.tables.formats import arff, delimited, layout, matlab, parquet, text, workbook
-from pbpbench.data.tables.table import Chunks, Expected, Table
+from pbpbench.data.tables.table import Chunks, Expected, RawTable
 from pbpbench.data.wording import counted
 from pbpbench.errors import DataError
 
@@ -24,7 +24,7 @@ _WORKBOOKS = (workbook.ZIP, workbook.XLS)
 _TYPED = (*_WORKBOOKS, parquet.SIGNATURE, *matlab.SIGNATURES)
 
 
-def read_table(path: Path, options: TableOptions, targets: tuple[str, ...]) -> Table:
+def read_table(path: Path, options: TableOptions, targets: tuple[str, ...]) -> RawTable:
     """The whole table in a file, within the limits on size."""
     parts, n_rows = [], 0
     with open_table(path, options, Expected(targets)) as chunks:
@@ -64,7 +64,7 @@ def open_table(path: Path, options: TableOptions, expected: Expected) -> Iterato
 
 def _read_typed(
     content: bytes, options: TableOptions, expected: Expected, notes: list[str]
-) -> list[Table]:
+) -> list[RawTable]:
     if content.startswith(_WORKBOOKS):
         rows = workbook.read_rows(content, options, expected, notes)
         return list(layout.find_table(rows, expected, notes))

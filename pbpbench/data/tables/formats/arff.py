@@ -14,7 +14,7 @@ from pbpbench.data.tables.cells import tidy
 from pbpbench.data.tables.formats.frames import typed_cells
 from pbpbench.data.tables.formats.text import Lines
 from pbpbench.data.tables.limits import check_size, chunk_rows
-from pbpbench.data.tables.table import Column, Expected, Table
+from pbpbench.data.tables.table import Expected, RawColumn, RawTable
 from pbpbench.data.wording import shown
 from pbpbench.errors import DataError
 
@@ -30,7 +30,7 @@ def is_arff(head: list[_Line]) -> bool:
     return any(map(_RELATION.match, lines)) and any(map(_ATTRIBUTE.match, lines))
 
 
-def read_arff(file: Lines, expected: Expected, notes: list[str]) -> Iterator[Table]:
+def read_arff(file: Lines, expected: Expected, notes: list[str]) -> Iterator[RawTable]:
     n_above, attributes = _read_header(_statements(file), notes)
     if not expected.to_predict:
         file.check_length(len(attributes), n_above)
@@ -40,7 +40,7 @@ def read_arff(file: Lines, expected: Expected, notes: list[str]) -> Iterator[Tab
             columns = _columns(attributes, chunk, numbers_as="real")
         except DataError:  # As text, a stray word is named with its column, or is a mark for gaps.
             columns = _columns(attributes, chunk, numbers_as="string")
-        yield Table(columns, np.array([number for number, _ in chunk]), notes)
+        yield RawTable(columns, np.array([number for number, _ in chunk]), notes)
     if chunk is None:
         raise DataError("it has no rows of data.")
 
@@ -67,7 +67,7 @@ def _read_header(
 
 def _columns(
     attributes: list[tuple[int, str, str]], rows: list[_Line], numbers_as: str
-) -> list[Column]:
+) -> list[RawColumn]:
     lines = [(0, "@relation table")]
     for number, name, kind in attributes:
         kind = re.sub(r"(?i)^(?:numeric|real|integer)\b.*", numbers_as, kind)  # Cuts nothing off.
@@ -83,7 +83,9 @@ def _columns(
         raise DataError(f"row {number} is not valid ARFF ({cause}): {shown(line)}.") from error
     grid = np.array(parsed["data"], dtype=object)
     return [
-        Column(tidy(name), at + 1, _cells(grid[:, at], kind, attributes[at][2]), type(kind) is list)
+        RawColumn(
+            tidy(name), at + 1, _cells(grid[:, at], kind, attributes[at][2]), type(kind) is list
+        )
         for at, (name, kind) in enumerate(parsed["attributes"])
     ]
 

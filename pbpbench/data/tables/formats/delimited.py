@@ -11,7 +11,7 @@ from pbpbench.data.tables.formats.header import is_sample_full, reach
 from pbpbench.data.tables.formats.layout import find_table
 from pbpbench.data.tables.formats.text import Lines
 from pbpbench.data.tables.parsing.dates import looks_like_date
-from pbpbench.data.tables.table import Expected, Row, Table
+from pbpbench.data.tables.table import Expected, RawTable, Row
 from pbpbench.errors import DataError
 
 _SEPARATORS = "\t;|, "
@@ -23,7 +23,7 @@ _COMMENT_MARK = re.compile(r"(?i)#[ \t]*$|# (?!of\s|.*[,;|\t]\s*# )")
 _LONE_DIGITS = re.compile(r"(?<![^\s,;|\"])[-+−.]*\d[\d.]*(?:[eE][-+]?\d+)?(?![^\s,;|\"])")
 
 
-def read_delimited(lines: Lines, expected: Expected, notes: list[str]) -> Iterator[Table]:
+def read_delimited(lines: Lines, expected: Expected, notes: list[str]) -> Iterator[RawTable]:
     samples = {separator: _sample(lines, separator) for separator in _SEPARATORS}
     if declared := lines.head and re.fullmatch(r'(?i)"?sep=(.)"?', lines.head[0][1]):
         separator, n_above = declared[1], lines.head[0][0]

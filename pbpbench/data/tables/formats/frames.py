@@ -8,15 +8,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pbpbench.data.tables.cells import NUMBER_TYPES, tidy
-from pbpbench.data.tables.table import Column, Table
+from pbpbench.data.tables.table import RawColumn, RawTable
 
 
-def frame_table(frame: pd.DataFrame, notes: list[str]) -> Table:
+def frame_table(frame: pd.DataFrame, notes: list[str]) -> RawTable:
     """The frame's columns with their types, and its rows numbered from 1."""
     # An array's columns are numbered from 0 by pandas, and have no names of their own.
     has_names = not isinstance(frame.columns, pd.RangeIndex)
     columns = [
-        Column(
+        RawColumn(
             tidy(str(name)) if has_names else f"x{position}",
             position,
             typed_cells(series),
@@ -24,11 +24,11 @@ def frame_table(frame: pd.DataFrame, notes: list[str]) -> Table:
         )
         for position, (name, series) in enumerate(frame.items(), 1)
     ]
-    return Table(columns, np.arange(1, len(frame) + 1), notes, has_names=has_names)
+    return RawTable(columns, np.arange(1, len(frame) + 1), notes, has_names=has_names)
 
 
 def typed_cells(values: pd.Series | NDArray[Any]) -> NDArray[Any]:
-    """A column's values as `Column` holds them."""
+    """A column's values as `RawColumn` holds them."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufM":
         return np.asarray(values, "datetime64[us]" if values.dtype.kind == "M" else None)
     objects = np.where(pd.isna(values), "", np.asarray(pd.Series(values).astype(object)))

@@ -9,7 +9,7 @@ import numpy as np
 from pbpbench.data.tables.cells import cell_text, is_number, is_word, tidy
 from pbpbench.data.tables.formats.header import Sample, is_sample_full, reach
 from pbpbench.data.tables.limits import check_size, chunk_rows
-from pbpbench.data.tables.table import Column, Expected, Row, Table
+from pbpbench.data.tables.table import Expected, RawColumn, RawTable, Row
 from pbpbench.data.wording import counted, shown
 from pbpbench.errors import DataError
 
@@ -25,7 +25,7 @@ ONE_COLUMN = (
 
 def find_table(
     rows: Iterable[Row], expected: Expected, notes: list[str], separator: str = ""
-) -> Iterator[Table]:
+) -> Iterator[RawTable]:
     """The columns under the header, or from the first row of data where there is none."""
     rows, top, n_plain = _without_padding(rows, expected.to_predict), [], 0
     for row in rows:
@@ -54,8 +54,8 @@ def find_table(
     body, grid = _data_rows(below, model, sample, notes), None
     while chunk := list(islice(body, chunk_rows(width))):
         grid = np.array([row.cells for row in chunk], dtype=object)
-        yield Table(
-            [Column(name, at + 1, grid[:, at]) for at, name in enumerate(names)],
+        yield RawTable(
+            [RawColumn(name, at + 1, grid[:, at]) for at, name in enumerate(names)],
             np.array([row.number for row in chunk]),
             notes,
             separator=separator if width > 1 else "",

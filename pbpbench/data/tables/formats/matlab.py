@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pbpbench.data.splits import MIN_ROWS
 from pbpbench.data.tables import limits
 from pbpbench.data.tables.formats.frames import typed_cells
-from pbpbench.data.tables.table import Column, Expected, Table
+from pbpbench.data.tables.table import Expected, RawColumn, RawTable
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.errors import DataError, PbpbenchError, UsageError
 
@@ -24,7 +24,7 @@ _ADVICE = "Save matrices and cell arrays of words with save -v7, or a table with
 _Matrices = dict[str, NDArray[Any]]
 
 
-def read_matlab(content: bytes, only: str | None, expected: Expected, notes: list[str]) -> Table:
+def read_matlab(content: bytes, only: str | None, expected: Expected, notes: list[str]) -> RawTable:
     if content.startswith(SIGNATURES[1]):
         raise DataError(f"MATLAB's format 7.3 cannot be read. {_ADVICE}")
     try:
@@ -37,17 +37,17 @@ def read_matlab(content: bytes, only: str | None, expected: Expected, notes: lis
     matrices, is_transposed = _observations_in_rows(variables, expected, notes)
     n_rows = len(next(iter(matrices.values())))
     limits.check_size(n_rows, sum(matrix.shape[1] for matrix in matrices.values()))
-    columns: list[Column] = []
+    columns: list[RawColumn] = []
     # The widest come first, so that the last column, the default target, is a vector if any is.
     for variable, matrix in sorted(matrices.items(), key=lambda item: -item[1].shape[1]):
         stem = variable if len(matrices) > 1 else "x"
         for number, values in enumerate(matrix.T, 1):
             name = f"{stem}{number}" if matrix.shape[1] > 1 else variable
-            columns.append(Column(name, len(columns) + 1, typed_cells(values), matrix=variable))
+            columns.append(RawColumn(name, len(columns) + 1, typed_cells(values), matrix=variable))
     if len(matrices) == 1 and len(columns) > 1:
         notes.append(f"Named the columns of {shown(columns[0].matrix)} x1, x2 and so on.")
     has_names, numbers = len(columns) == len(matrices), np.arange(1, n_rows + 1)
-    return Table(columns, numbers, notes, has_names=has_names, is_transposed=is_transposed)
+    return RawTable(columns, numbers, notes, has_names=has_names, is_transposed=is_transposed)
 
 
 def _load(content: bytes, only: str | None, notes: list[str]) -> _Matrices:

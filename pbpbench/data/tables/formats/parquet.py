@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pbpbench.data.tables.cells import tidy
 from pbpbench.data.tables.formats.frames import frame_table
 from pbpbench.data.tables.limits import check_size, check_unpacked
-from pbpbench.data.tables.table import Table
+from pbpbench.data.tables.table import RawTable
 from pbpbench.data.wording import listed, shown
 from pbpbench.errors import DataError
 
@@ -16,7 +16,7 @@ SIGNATURE = b"PAR1\x15"
 """The format's mark and the first byte of a page, so that a column named PAR1 is still text."""
 
 
-def read_parquet(content: bytes, notes: list[str]) -> Table:
+def read_parquet(content: bytes, notes: list[str]) -> RawTable:
     from pyarrow.parquet import ParquetFile
 
     try:

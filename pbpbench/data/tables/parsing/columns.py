@@ -28,7 +28,7 @@ from pbpbench.data.tables.parsing.readings import (
     without_marks,
 )
 from pbpbench.data.tables.parsing.spelling import Evidence, gather_proofs, settle_for_training
-from pbpbench.data.tables.table import Column, Mask, Table
+from pbpbench.data.tables.table import Mask, RawColumn, RawTable
 from pbpbench.data.wording import shown
 from pbpbench.errors import DataError
 
@@ -64,12 +64,12 @@ class Parsed:
 
 
 def parse_columns(
-    table: Table,
-    na: Mapping[Column, Sequence[str]],
-    targets: Collection[Column],
-    given: Mapping[Column, Kind],
+    table: RawTable,
+    na: Mapping[RawColumn, Sequence[str]],
+    targets: Collection[RawColumn],
+    given: Mapping[RawColumn, Kind],
     options: TableOptions,
-) -> dict[Column, Parsed]:
+) -> dict[RawColumn, Parsed]:
     """Read the columns in `na`, each with its marks for a gap. Some kinds are `given`."""
     parsed, pending = {}, {}
     for column, marks in na.items():
@@ -95,7 +95,7 @@ def parse_columns(
 
 
 def _find_kind(
-    column: Column, table: Table, given: Kind | None, *, is_target: bool
+    column: RawColumn, table: RawTable, given: Kind | None, *, is_target: bool
 ) -> tuple[Kind, Readings]:
     """A word among numbers is a fault, and never turns the column into categories."""
     if given == "category" or (not given and column.cells.dtype == bool):
@@ -128,7 +128,7 @@ def _find_kind(
     return "category", {}
 
 
-def other_ways(column: Column, is_target: bool) -> str:
+def other_ways(column: RawColumn, is_target: bool) -> str:
     """What else to do with a column that cannot be read, as a sentence."""
     name = shown(column.name)
     if is_target:
@@ -153,7 +153,7 @@ def holds_names(labels: Sequence[str]) -> bool:
     return len(distinct) > MAX_CATEGORIES or len(distinct) >= max(MIN_ROWS, 0.9 * n_filled)
 
 
-def holds_dates(column: Column) -> bool:
+def holds_dates(column: RawColumn) -> bool:
     if column.cells.dtype != object:
         return column.cells.dtype.kind == "M"
     filled = column.cells[column.cells != ""]
@@ -169,7 +169,7 @@ def holds_dates(column: Column) -> bool:
     if all(map(is_number, texts)) and not any(re.match(r"0\d", text) for text in texts):
         return False  # 10.2024 may be a number, and 01.2024 is not written like one.
     # A few faulty dates are errors. Many are codes that only resemble dates, such as 2019-20.
-    readings = read_values(Column("", 0, np.array(like, dtype=object)), "date")
+    readings = read_values(RawColumn("", 0, np.array(like, dtype=object)), "date")
     return max(np.isfinite(days).mean() for days in readings.values()) > 0.8
 
 

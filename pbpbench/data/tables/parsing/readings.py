@@ -19,7 +19,7 @@ from pbpbench.data.tables.cells import (
 )
 from pbpbench.data.tables.parsing.dates import ORDERS, count_days, read_dates
 from pbpbench.data.tables.parsing.numbers import MARKS, read_numbers
-from pbpbench.data.tables.table import Column, Floats, Mask, Table
+from pbpbench.data.tables.table import Floats, Mask, RawColumn, RawTable
 from pbpbench.data.wording import shown
 from pbpbench.errors import DataError
 
@@ -34,7 +34,7 @@ GAP = ""
 """The label of the rows that have none."""
 
 
-def without_marks(column: Column, na: Sequence[str]) -> Column:
+def without_marks(column: RawColumn, na: Sequence[str]) -> RawColumn:
     """The column with the cells emptied that are written as one of the user's marks for a gap."""
     if not na or column.cells.dtype != object:
         return column
@@ -43,7 +43,7 @@ def without_marks(column: Column, na: Sequence[str]) -> Column:
     return replace(column, cells=np.where(is_marked, "", column.cells))
 
 
-def read_values(column: Column, kind: Kind, spellings: Sequence[str] = ()) -> Readings:
+def read_values(column: RawColumn, kind: Kind, spellings: Sequence[str] = ()) -> Readings:
     """The numbers or the days under those spellings, or all. NaN is where a cell gives none."""
     cells, spellings = column.cells, spellings or SPELLINGS[kind]
     is_stored, is_text = _by_type(cells, kind)
@@ -71,7 +71,7 @@ def _by_type(cells: NDArray[Any], kind: Kind) -> tuple[Mask, Mask]:
     return is_stored, np.array([type(cell) is str for cell in cells])
 
 
-def find_faults(column: Column, values: Floats) -> Mask:
+def find_faults(column: RawColumn, values: Floats) -> Mask:
     """The cells that gave no usable value, and are no gaps either."""
     faults = ~np.isfinite(values)
     faults[faults] = [not is_missing(text) for text in column.texts(faults)]
@@ -82,12 +82,14 @@ def without_codes(values: Floats, kind: Kind, spelling: str, na: Sequence[str]) 
     """NaN for the values that mark a gap, however they are written: -200 also covers -200.0."""
     if not na:
         return values
-    codes = read_values(Column("", 0, np.array(na, dtype=object)), kind)
+    codes = read_values(RawColumn("", 0, np.array(na, dtype=object)), kind)
     either = np.where(np.isnan(codes[spelling]), np.fmax(*codes.values()), codes[spelling])
     return np.where(np.isin(values, either), np.nan, values)
 
 
-def read_labels(column: Column, na: Sequence[str] = (), known: Collection[str] = ()) -> list[str]:
+def read_labels(
+    column: RawColumn, na: Sequence[str] = (), known: Collection[str] = ()
+) -> list[str]:
     """The cells as tidy texts, with GAP for each kind of gap. A `known` label, as NA, stays."""
     texts, marks = column.texts(), set(map(label_key, na))
     labels = {text: tidy(text) for text in set(texts)}
@@ -98,7 +100,7 @@ def read_labels(column: Column, na: Sequence[str] = (), known: Collection[str] =
 
 
 def refuse_faults(
-    table: Table, column: Column, kind: Kind, faults: Mask, spelling: str, advice: str = ""
+    table: RawTable, column: RawColumn, kind: Kind, faults: Mask, spelling: str, advice: str = ""
 ) -> None:
     """Name the first cell that could not be read, and the ways past it."""
     if not faults.any():

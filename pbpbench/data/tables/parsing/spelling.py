@@ -16,7 +16,7 @@ from pbpbench.data.table_options import TableOptions
 from pbpbench.data.tables.parsing.dates import date_text, looks_like_date
 from pbpbench.data.tables.parsing.numbers import suggests_thousands
 from pbpbench.data.tables.parsing.readings import SPELLINGS, Kind, Readings
-from pbpbench.data.tables.table import Column, Table
+from pbpbench.data.tables.table import RawColumn, RawTable
 from pbpbench.data.wording import shown
 from pbpbench.errors import DataError
 
@@ -48,7 +48,7 @@ class Evidence:
     """Rows tend to be in order of time, which a wrong reading turns into jumps back and forth."""
     suggests_thousands: bool = False
 
-    def add(self, table: Table, column: Column, readings: Readings) -> "Evidence":
+    def add(self, table: RawTable, column: RawColumn, readings: Readings) -> "Evidence":
         def cell(row: int) -> _Cell:
             values = {spelling: float(read[row]) for spelling, read in readings.items()}
             (text,) = column.texts([row])
@@ -99,7 +99,7 @@ def gather_proofs(every: Iterable[Evidence]) -> Proofs:
 
 
 def settle_for_training(
-    own: Evidence, in_file: Proofs, table: Table, options: TableOptions
+    own: Evidence, in_file: Proofs, table: RawTable, options: TableOptions
 ) -> str | None:
     """By an option, the column's cells, the file's other columns or custom, if any shows it."""
     if given := _given(own, options):
@@ -123,7 +123,7 @@ def settle_for_training(
 
 
 def settle_for_prediction(
-    own: Evidence, in_file: Proofs, table: Table, options: TableOptions, old_separator: str
+    own: Evidence, in_file: Proofs, table: RawTable, options: TableOptions, old_separator: str
 ) -> str | None:
     """The saved spelling leads, and it takes most of a column's cells to turn it.
 
@@ -155,7 +155,9 @@ def _given(own: Evidence, options: TableOptions) -> str | None:
     return options.decimal if own.open or not own.proven else None  # 3.5 needs no telling.
 
 
-def _usual(own: Evidence, table: Table, saved: str | None = None, holds: bool = True) -> str | None:
+def _usual(
+    own: Evidence, table: RawTable, saved: str | None = None, holds: bool = True
+) -> str | None:
     """What the open cells mean by custom, or by a saved spelling that `holds` for this file."""
     if own.kind == "date":
         by_form = {True: "mdy" if own.saved == _POINTED_MDY else "dmy", False: saved}
@@ -167,7 +169,7 @@ def _usual(own: Evidence, table: Table, saved: str | None = None, holds: bool = 
     return None if is_doubtful or saved == "," else "."
 
 
-def _tell(own: Evidence, table: Table, spelling: str, why: str = "") -> None:
+def _tell(own: Evidence, table: RawTable, spelling: str, why: str = "") -> None:
     cell = next(iter(own.open.values()))
     if own.kind == "date":
         read = date_text(cell.values[spelling])

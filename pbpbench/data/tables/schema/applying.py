@@ -14,7 +14,7 @@ from pbpbench.data.tables.parsing import readings
 from pbpbench.data.tables.parsing.readings import GAP, SPELLINGS
 from pbpbench.data.tables.parsing.spelling import Evidence, gather_proofs, settle_for_prediction
 from pbpbench.data.tables.schema.fields import Field, Schema
-from pbpbench.data.tables.table import Chunks, Column, Expected, Floats, Mask, Table
+from pbpbench.data.tables.table import Chunks, Expected, Floats, Mask, RawColumn, RawTable
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.errors import DataError
 
@@ -27,7 +27,7 @@ _FARTHEST = 1e6
 class OutputColumn(NamedTuple):
     """A column of the file of predictions."""
 
-    column: Column
+    column: RawColumn
     numbers: Floats | None = None
     """Its values, if they are the model's input or answer."""
     days: Floats | None = None
@@ -113,7 +113,7 @@ def apply_schema(
     ]
 
 
-def _find_targets(table: Table, schema: Schema, na: list[tuple[str, ...]]) -> dict[int, Field]:
+def _find_targets(table: RawTable, schema: Schema, na: list[tuple[str, ...]]) -> dict[int, Field]:
     """Those that the table has, by their columns' indices."""
     inputs, found = {field.name for field in schema.inputs}, {}
     for field in schema.targets:
@@ -124,7 +124,7 @@ def _find_targets(table: Table, schema: Schema, na: list[tuple[str, ...]]) -> di
 
 
 def _actual(
-    table: Table, schema: Schema, targets: dict[int, Field], unread: dict[str, tuple[int, str]]
+    table: RawTable, schema: Schema, targets: dict[int, Field], unread: dict[str, tuple[int, str]]
 ) -> Floats:
     """They are only scored, so a cell that cannot be read is no error. `unread` counts those."""
     actual = np.full((len(table.row_numbers), len(schema.targets)), np.nan)
@@ -144,7 +144,9 @@ def _actual(
     return np.where(np.isfinite(actual), actual, np.nan)
 
 
-def _new_rows(table: Table, fields: dict[int, Field], kept: list[int], targets: Floats) -> NewRows:
+def _new_rows(
+    table: RawTable, fields: dict[int, Field], kept: list[int], targets: Floats
+) -> NewRows:
     """`fields` are the inputs by their columns' indices, each with its spelling in this file."""
     remarks: dict[int, list[str]] = defaultdict(list)
     own = [OutputColumn(column, separator=table.separator) for column in table.columns]
@@ -168,7 +170,7 @@ def _new_rows(table: Table, fields: dict[int, Field], kept: list[int], targets: 
     )
 
 
-def _read(column: Column, field: Field) -> tuple[Floats, Mask]:
+def _read(column: RawColumn, field: Field) -> tuple[Floats, Mask]:
     """The values, and which cells are neither one nor a gap."""
     column, spelling = readings.without_marks(column, field.na), _spelling(field)
     values = readings.read_values(column, field.kind, [spelling])[spelling]
@@ -188,7 +190,7 @@ def _layouts(schema: Schema) -> dict[int, list[str]]:
     return {len(names): names for names in (inputs, without_targets, list(schema.columns))}
 
 
-def _names(table: Table, schema: Schema) -> list[str]:
+def _names(table: RawTable, schema: Schema) -> list[str]:
     """Where neither table names its columns, their number shows whether the targets are there."""
     # Several MATLAB variables are told apart by their names.
     if table.has_names or schema.has_names or len({c.matrix for c in table.columns}) > 1:
@@ -207,7 +209,7 @@ def _names(table: Table, schema: Schema) -> list[str]:
     )
 
 
-def _find_inputs(table: Table, schema: Schema) -> list[int]:
+def _find_inputs(table: RawTable, schema: Schema) -> list[int]:
     """The index of each input's column."""
     found, missing = [], []
     known = set(schema.columns)
@@ -234,7 +236,7 @@ def _find_inputs(table: Table, schema: Schema) -> list[int]:
     return found
 
 
-def _match_categories(field: Field, column: Column, remarks: dict[int, list[str]]) -> Floats:
+def _match_categories(field: Field, column: RawColumn, remarks: dict[int, list[str]]) -> Floats:
     labels = readings.read_labels(column, field.na, field.categories)
     positions = {category: at for at, category in enumerate(field.categories)}
     alike = defaultdict(list)

@@ -25,7 +25,7 @@ from pbpbench.data.tables.parsing.readings import GAP, Kind, read_labels, refuse
 from pbpbench.data.tables.schema.fields import Field, Schema, typed_classes
 from pbpbench.data.tables.schema.summaries import find_observations
 from pbpbench.data.tables.schema.suspects import describe_oddities, find_suspects
-from pbpbench.data.tables.table import Column, Floats, Mask, Table
+from pbpbench.data.tables.table import Floats, Mask, RawColumn, RawTable
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.errors import DataError, UsageError
 
@@ -53,7 +53,7 @@ class TrainingTable:
 
 
 def fit_schema(
-    table: Table,
+    table: RawTable,
     target_names: Sequence[str],
     options: TableOptions,
     task: Task | None = None,
@@ -71,7 +71,7 @@ def fit_schema(
     if grouping in candidates and not options.inputs:  # A new group's label would tell nothing.
         candidates.remove(grouping)
     declared = [c for c in table.columns if c.is_declared and (c in targets or not _is_flag(c))]
-    given: dict[Column, Kind] = dict.fromkeys(declared + categorical, "category")
+    given: dict[RawColumn, Kind] = dict.fromkeys(declared + categorical, "category")
     if task == "regression":
         given |= {column: "number" for column in targets if column not in categorical}
     used = {*targets, *candidates}
@@ -80,8 +80,8 @@ def fit_schema(
     empty = [column for column in candidates if not parsed[column].is_filled[rows].any()]
     table.note_left_out(empty, "for having no values")
 
-    fields: dict[Column, Field] = {}
-    values: dict[Column, Floats] = {}
+    fields: dict[RawColumn, Field] = {}
+    values: dict[RawColumn, Floats] = {}
     for column, read in parsed.items():
         _refuse_faults(table, column, read, rows, is_target=column in targets)
         own, is_asked_for = read.values[rows], bool(options.inputs) or column in categorical
@@ -133,7 +133,7 @@ def fit_schema(
     )
 
 
-def _grouping(table: Table, name: str | None, targets: list[Column]) -> Column | None:
+def _grouping(table: RawTable, name: str | None, targets: list[RawColumn]) -> RawColumn | None:
     if name is None:
         return None
     columns = table.choose_all([name]) if name.strip(", ") else []
@@ -143,7 +143,7 @@ def _grouping(table: Table, name: str | None, targets: list[Column]) -> Column |
 
 
 def _group_numbers(
-    table: Table, column: Column, na: tuple[str, ...], rows: Mask
+    table: RawTable, column: RawColumn, na: tuple[str, ...], rows: Mask
 ) -> NDArray[np.int64]:
     labels = np.array(read_labels(column, na), dtype=object)
     if len(gaps := np.flatnonzero(rows & (labels == GAP))):
@@ -154,8 +154,8 @@ def _group_numbers(
 
 
 def _choose_columns(
-    table: Table, target_names: Sequence[str], options: TableOptions, ignored: Sequence[str]
-) -> tuple[list[Column], list[Column]]:
+    table: RawTable, target_names: Sequence[str], options: TableOptions, ignored: Sequence[str]
+) -> tuple[list[RawColumn], list[RawColumn]]:
     """The targets, and the columns that may be inputs."""
     if len(table.columns) < 2:
         raise DataError(ONE_COLUMN)
@@ -185,13 +185,13 @@ def _choose_columns(
     return targets, inputs or others
 
 
-def _is_flag(column: Column) -> bool:
+def _is_flag(column: RawColumn) -> bool:
     """Two stored numbers say in one input all that two indicators would."""
     cells = column.cells
     return cells.dtype.kind in "iuf" and len(np.unique(cells[~np.isnan(cells)])) <= 2
 
 
-def _can_be_target(column: Column) -> bool:
+def _can_be_target(column: RawColumn) -> bool:
     if holds_dates(column):
         return False
     # A column with any number in it may be a target with a fault, which is then reported.
@@ -202,7 +202,7 @@ def _can_be_target(column: Column) -> bool:
 
 
 def _rows_with_a_target(
-    table: Table, targets: list[Column], parsed: dict[Column, Parsed], rows: Mask
+    table: RawTable, targets: list[RawColumn], parsed: dict[RawColumn, Parsed], rows: Mask
 ) -> Mask:
     present = [parsed[target].is_filled & rows for target in targets]
     for target, count in zip(targets, np.sum(present, axis=1), strict=True):
@@ -218,7 +218,9 @@ def _rows_with_a_target(
     return kept
 
 
-def _refuse_faults(table: Table, column: Column, read: Parsed, rows: Mask, is_target: bool) -> None:
+def _refuse_faults(
+    table: RawTable, column: RawColumn, read: Parsed, rows: Mask, is_target: bool
+) -> None:
     advice = other_ways(column, is_target)
     if read.faults[0]:
         advice += (
@@ -229,7 +231,7 @@ def _refuse_faults(table: Table, column: Column, read: Parsed, rows: Mask, is_ta
 
 
 def _are_categories(
-    table: Table, column: Column, labels: list[str], is_asked_for: bool, any_categories: bool
+    table: RawTable, column: RawColumn, labels: list[str], is_asked_for: bool, any_categories: bool
 ) -> bool:
     """Whether the labels can be an input. If they are names, the column is left out."""
     counts, most = (
@@ -261,7 +263,7 @@ def _categories(name: str, labels: list[str], categories: Sequence[str]) -> tupl
 
 
 def _target(
-    table: Table, column: Column, read: Parsed, task: Task | None, is_declared: bool
+    table: RawTable, column: RawColumn, read: Parsed, task: Task | None, is_declared: bool
 ) -> tuple[Field, Floats]:
     if read.kind == "number" and task != "classification":
         return Field.fit(column.name, "number", read.values), read.values
@@ -291,7 +293,7 @@ def _target(
     )
 
 
-def _in_one_case(table: Table, column: Column, labels: list[str]) -> list[str]:
+def _in_one_case(table: RawTable, column: RawColumn, labels: list[str]) -> list[str]:
     """Classes that differ only in letter case, in their commonest spelling."""
     usual: dict[str, str] = {}
     merged = {c: usual.setdefault(c.casefold(), c) for c, _ in Counter(labels).most_common()}

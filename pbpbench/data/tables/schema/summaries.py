@@ -13,7 +13,7 @@ import numpy as np
 from pbpbench.data.tables.cells import is_word, name_key
 from pbpbench.data.tables.parsing.columns import Parsed
 from pbpbench.data.tables.parsing.numbers import last_place
-from pbpbench.data.tables.table import Column, Floats, Mask, Table
+from pbpbench.data.tables.table import Floats, Mask, RawColumn, RawTable
 from pbpbench.data.wording import counted, listed, shown
 
 _LAST_ROWS = 12
@@ -31,7 +31,7 @@ _LIMITS = (0, _SURE**2), (_SURE, _LIKELY), (_LIKELY, 1)
 
 @dataclass(frozen=True)
 class _Numbers:
-    column: Column
+    column: RawColumn
     values: Floats
     mark: str
 
@@ -45,7 +45,7 @@ class _Numbers:
 
 
 @np.errstate(all="ignore")  # The sums of huge numbers overflow, and then match nothing.
-def find_observations(table: Table, parsed: Mapping[Column, Parsed]) -> Mask:
+def find_observations(table: RawTable, parsed: Mapping[RawColumn, Parsed]) -> Mask:
     """All rows but the summaries at the table's end. Others that may be such rows are named."""
     n_rows = len(table.row_numbers)
     numeric = [
@@ -92,7 +92,9 @@ def find_observations(table: Table, parsed: Mapping[Column, Parsed]) -> Mask:
     return ~np.isin(np.arange(n_rows), summaries)
 
 
-def _labels(table: Table, row: int, counts: dict[Column, Counter[str]]) -> tuple[set[str], bool]:
+def _labels(
+    table: RawTable, row: int, counts: dict[RawColumn, Counter[str]]
+) -> tuple[set[str], bool]:
     """The words that only this row has, and whether it looks different from the rows above."""
     labels = set()
     is_set_apart = bool(table.row_numbers[row] > table.row_numbers[row - 1] + 1)
@@ -150,7 +152,7 @@ def _is_word(cell: object) -> bool:
     return isinstance(cell, str) and is_word(cell)
 
 
-def _rows(table: Table, rows: list[int]) -> str:
+def _rows(table: RawTable, rows: list[int]) -> str:
     def describe(row: int) -> str:
         words = ", ".join(filter(_is_word, (column.cells[row] for column in table.columns)))
         return f"row {table.row_numbers[row]}" + (f" ({shown(words)})" if words else "")
