@@ -19,6 +19,7 @@ def protocols(names: tuple[str, ...]) -> None:
         settings = (f"{key}={_as_typed(value)}" for key, value in scope.settings.items())
         optional = [name for name in experiment.methods if name not in scope.methods]
         optional += ["your own as module:Name"] * experiment.takes_user_methods
+        optional += ["Label=predictions.csv"] * experiment.takes_predictions
         facts = {
             "data sets": ", ".join(scope.datasets),
             "methods": ", ".join(scope.methods),

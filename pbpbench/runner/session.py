@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -139,12 +139,13 @@ def _holding(folder: Path) -> Iterator[None]:
     """Have `folder` to ourselves, and explain a failure to write there."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as stack:
-            try:
-                stack.enter_context(folder_lock(folder, wait=False))
-            except BlockingIOError:
-                log.info(f"Waiting for another pbpbench command, which is using {folder}.")
-                stack.enter_context(folder_lock(folder, wait=True))
+        lock = folder_lock(folder)
+        try:
+            held = lock.acquire(blocking=False)
+        except TimeoutError:
+            log.info(f"Waiting for another pbpbench command, which is using {folder}.")
+            held = lock.acquire()
+        with held:
             for leftover in folder.rglob(".*.partial"):
                 leftover.unlink()
             yield

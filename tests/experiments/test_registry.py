@@ -20,7 +20,7 @@ def test_the_registry_imports_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
 
 
-def test_the_manuals_toy_needs_one_folder_and_one_line(tmp_path):
+def test_the_manuals_toy_needs_one_folder_and_its_entry(tmp_path):
     # The copy links to the models, so that their compiled kernels are found in the cache.
     package = tmp_path / "pbpbench"
     shutil.copytree(ROOT / "pbpbench", package, ignore=shutil.ignore_patterns("models"))
@@ -32,7 +32,8 @@ def test_the_manuals_toy_needs_one_folder_and_one_line(tmp_path):
         re.findall(r"(?s)```py\n(.*?)```", manual)[0]
     )
     registry = package / "experiments/__init__.py"
-    registry.write_text(registry.read_text().replace("FOLDERS = (", 'FOLDERS = ("toy", '))
+    imported = registry.read_text().replace("import benatan,", "import toy, benatan,")
+    registry.write_text(imported.replace("(*benatan.", "(*toy.EXPERIMENTS, *benatan."))
 
     for command in ("run depth --jobs 1", "report"):
         program = [sys.executable, "-m", "pbpbench", *command.split()]

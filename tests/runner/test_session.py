@@ -115,7 +115,7 @@ def test_force_runs_again_and_replaces_only_on_success(pbpbench):
 
 def test_a_stored_run_gives_the_same_numbers_from_its_stored_settings(pbpbench):
     pbpbench("run toy --quick --seed 7 --set noise=0.1")
-    run, outcome = read_run(FOLDER, next((FOLDER / "store").iterdir()).stem)
+    run, outcome = read_run(FOLDER, next((FOLDER / "store").glob("*.npz")).stem)
     again = Toy().execute(run, Toy.methods[run.method], Toy().make_dataset(run.dataset))
     assert again.scores == outcome.scores
     np.testing.assert_array_equal(again.arrays["draws"], outcome.arrays["draws"])
@@ -125,7 +125,7 @@ def test_what_gets_committed_is_small_and_names_no_machine(pbpbench, tmp_path):
     pbpbench("run toy --repeats 25")
     files = exported()
     assert set(files) == {"manifest.json", "runs.csv", "summary.csv", "first.csv"}
-    assert len(list((FOLDER / "store").iterdir())) == 100
+    assert len(list((FOLDER / "store").glob("*.npz"))) == 100
     assert len(files["manifest.json"]) < 2000
     assert not any(str(tmp_path).encode() in content for content in files.values())
     (environment,) = json.loads(files["manifest.json"])["environments"]

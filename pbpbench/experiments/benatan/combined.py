@@ -9,7 +9,7 @@ from pbpbench.data import Dataset, Split, standard_split
 from pbpbench.data.info import DatasetInfo
 from pbpbench.evaluation.evaluate import evaluate
 from pbpbench.evaluation.methods import Method, by_name, our_method
-from pbpbench.evaluation.pbp import LARGE_SETS, PBP_SETTINGS, check_pbp_settings, pbp_parameters
+from pbpbench.evaluation.pbp import LARGE_SETS, PBP_SETTINGS, pbp_parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
 from pbpbench.experiments.benatan.common import (
     PAPER,
@@ -72,7 +72,6 @@ class Combined(Experiment):
     quick = Scope(("wine",), tuple(METHODS), 2, SETTINGS | {"max_epochs": 12, "timed_epochs": 1})
 
     def check_settings(self, settings: Settings) -> None:
-        check_pbp_settings(settings)
         check_stopping_settings(settings)
         check_counts(settings, "batch_size", "timed_epochs")
         check_choice("stopping_likelihood", settings["stopping_likelihood"], tuple(READINGS))

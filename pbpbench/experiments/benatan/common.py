@@ -3,11 +3,11 @@
 from typing import Any
 
 from pbpbench.data import Split
-from pbpbench.evaluation.pbp import PBP_SETTINGS
+from pbpbench.evaluation.pbp import PBP_SETTINGS, check_pbp_settings
 from pbpbench.evaluation.predictions import score_regressor
 from pbpbench.evaluation.run import Outcome, Settings
 from pbpbench.models.checks import check_counts, check_number
-from pbpbench.runner.experiment import Paper
+from pbpbench.runner.experiment import Paper, Scope
 from pbpbench.runner.store.results import Results
 
 PAPER = Paper(
@@ -29,6 +29,12 @@ STOPPING_SETTINGS = {
 TABLE_1_SETTINGS = PBP_SETTINGS | STOPPING_SETTINGS | {"pq_threshold": 0.01}
 
 
+def table_1_scopes(methods: tuple[str, ...]) -> tuple[Scope, Scope]:
+    """The full one, and the quick one."""
+    quick = Scope(("boston", "yacht"), methods, 2, TABLE_1_SETTINGS | {"max_epochs": 60})
+    return Scope(DATASETS, methods, 20, TABLE_1_SETTINGS), quick
+
+
 def stopping_parameters(rule: str, reading: str, settings: Settings) -> dict[str, Any]:
     # Stored runs are found by their settings, and theirs do not name the default reading.
     chosen = {} if reading == "per-row" else {"stopping_likelihood": reading}
@@ -42,6 +48,7 @@ def stopping_parameters(rule: str, reading: str, settings: Settings) -> dict[str
 
 
 def check_stopping_settings(settings: Settings) -> None:
+    check_pbp_settings(settings)
     check_counts(settings, "max_epochs", "window")
     check_number("validation_fraction", settings["validation_fraction"], 0, 1)
     for key, value in settings.items():

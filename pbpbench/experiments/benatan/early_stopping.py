@@ -7,16 +7,15 @@ from pbpbench.data import Dataset, standard_split
 from pbpbench.data.info import DatasetInfo
 from pbpbench.evaluation.evaluate import evaluate
 from pbpbench.evaluation.methods import Method, by_name, our_method
-from pbpbench.evaluation.pbp import check_pbp_settings, pbp_parameters
+from pbpbench.evaluation.pbp import pbp_parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
 from pbpbench.experiments.benatan.by_reading import stopping_claims
 from pbpbench.experiments.benatan.common import (
-    DATASETS,
     PAPER,
-    TABLE_1_SETTINGS,
     check_stopping_settings,
     score_pbp,
     stopping_parameters,
+    table_1_scopes,
 )
 from pbpbench.experiments.benatan.gamma_bounds import gamma_claims, gamma_table
 from pbpbench.experiments.benatan.readings import Readings
@@ -27,7 +26,7 @@ from pbpbench.report.comparisons import tests_table
 from pbpbench.report.figures import Plot
 from pbpbench.report.paper_table import PaperTable
 from pbpbench.report.table import Table
-from pbpbench.runner.experiment import Experiment, Scope
+from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.store.results import Results
 
 AS_PRINTED = ("baseline", "gl", "pq", "patience")
@@ -53,11 +52,9 @@ class EarlyStopping(Experiment):
     description = "PBP under the GL, PQ and patience rules, against a fixed number of epochs"
     paper = PAPER
     methods = METHODS
-    full = Scope(DATASETS, AS_PRINTED, 20, TABLE_1_SETTINGS)
-    quick = Scope(("boston", "yacht"), AS_PRINTED, 2, TABLE_1_SETTINGS | {"max_epochs": 60})
+    full, quick = table_1_scopes(AS_PRINTED)
 
     def check_settings(self, settings: Settings) -> None:
-        check_pbp_settings(settings)
         check_stopping_settings(settings)
 
     def execute(self, run: Run, method: Method, dataset: Dataset) -> Outcome:

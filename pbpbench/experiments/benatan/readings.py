@@ -8,22 +8,21 @@ from pbpbench.data import Dataset, Split, standard_split
 from pbpbench.data.info import DatasetInfo
 from pbpbench.evaluation.evaluate import evaluate
 from pbpbench.evaluation.methods import Method, by_name, our_method
-from pbpbench.evaluation.pbp import check_pbp_settings, pbp_parameters
+from pbpbench.evaluation.pbp import pbp_parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
 from pbpbench.experiments.benatan.by_reading import readings_table
 from pbpbench.experiments.benatan.common import (
-    DATASETS,
     PAPER,
-    TABLE_1_SETTINGS,
     check_stopping_settings,
     score_pbp,
     stopping_parameters,
+    table_1_scopes,
 )
 from pbpbench.experiments.benatan.replay import replay
 from pbpbench.models import Array
 from pbpbench.report.figures import Plot
 from pbpbench.report.table import Table
-from pbpbench.runner.experiment import Experiment, Scope
+from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.store.results import Results
 
 
@@ -47,11 +46,9 @@ class Readings(Experiment):
         our_method("baseline", "PBPRegressor", pbp_parameters),
         Method("record", _make_recorder, _parameters, warm_up={"max_epochs": 1}),
     )
-    full = Scope(DATASETS, tuple(methods), 20, TABLE_1_SETTINGS)
-    quick = Scope(("boston", "yacht"), tuple(methods), 2, TABLE_1_SETTINGS | {"max_epochs": 60})
+    full, quick = table_1_scopes(tuple(methods))
 
     def check_settings(self, settings: Settings) -> None:
-        check_pbp_settings(settings)
         check_stopping_settings(settings)
 
     def run_settings(self, dataset: DatasetInfo, method: Method, settings: Settings) -> Settings:

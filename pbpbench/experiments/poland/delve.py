@@ -22,6 +22,7 @@ from pbpbench.experiments.poland.common import (
     rule_methods,
     training_record,
 )
+from pbpbench.experiments.poland.shown import spread
 from pbpbench.report.claims import Claim, Finding, Gist, listed, verdict
 from pbpbench.report.comparisons import Comparison, Contrast, tests_table
 from pbpbench.report.figures import Plot
@@ -100,16 +101,6 @@ class AlphaDelve(Experiment):
         from pbpbench.experiments.poland.figures.delve import FIGURES
 
         return FIGURES
-
-
-def spread(runs: pd.DataFrame, score: str) -> pd.DataFrame:
-    """By data set and method: runs, mean, sd, the mean's 95% interval (low, high), min and max."""
-    from scipy.special import stdtrit
-
-    scores = runs.groupby(["dataset", "method"], sort=False)[score]
-    rows = scores.agg(runs="count", mean="mean", sd="std", min="min", max="max")
-    margin = stdtrit(rows["runs"] - 1, 0.975) * scores.sem()
-    return rows.assign(low=rows["mean"] - margin, high=rows["mean"] + margin)
 
 
 def _spread_table(results: Results) -> Table:

@@ -26,14 +26,14 @@ from pbpbench.experiments.poland.common import (
     training_record,
     with_medians,
 )
-from pbpbench.models import Array
+from pbpbench.experiments.poland.shown import BASE, EXPORTED_REPEATS, sine
 from pbpbench.report.claims import OFTEN_NOTE, OFTEN_SHARE, Claim, Finding, Gist, verdict
 from pbpbench.report.figures import Plot
 from pbpbench.report.table import RUNS, Column, Table, summary_rows
 from pbpbench.runner.experiment import Experiment, Scope
 from pbpbench.runner.store.results import Results
 
-BASE, FREE_BIAS = "sine", "sine-free-bias"
+FREE_BIAS = "sine-free-bias"
 # Each variant's description, its points, and what it changes in the model.
 VARIANTS: dict[str, tuple[str, int, dict[str, Any]]] = {
     BASE: ("13 points", 13, {}),
@@ -45,12 +45,7 @@ VARIANTS: dict[str, tuple[str, int, dict[str, Any]]] = {
 }
 SETTINGS = {"units": 3, "noise": 0.05, "delay": 10, "max_cycles": 500}
 COLLAPSED_SPREAD, GOOD_RMSE = 0.05, 0.1
-EXPORTED_REPEATS = 10
 _GRID = np.linspace(0, 1, 101)
-
-
-def sine(x: Array) -> Array:
-    return np.sin(2 * np.pi * x)
 
 
 def _variant(dataset: DatasetInfo, settings: Settings) -> dict[str, Any]:

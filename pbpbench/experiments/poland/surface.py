@@ -33,6 +33,7 @@ from pbpbench.experiments.poland.common import (
     training_record,
     with_medians,
 )
+from pbpbench.experiments.poland.shown import typical_first
 from pbpbench.report.claims import Claim, Finding, Gist, Verdict, verdict
 from pbpbench.report.figures import Plot
 from pbpbench.report.table import RUNS, Column, Table, summary_rows
@@ -155,13 +156,6 @@ class AlphaSurface(Experiment):
         from pbpbench.experiments.poland.figures.surface import FIGURES
 
         return FIGURES
-
-
-def typical_first(runs: pd.DataFrame) -> list[int]:
-    """The repeats, by how near each rule's cycles lie to that rule's median, on a log scale."""
-    cycles = np.log(runs.pivot(index="repeat", columns="method", values="cycles").astype(float))
-    distances = ((cycles - cycles.median()) ** 2).sum(axis=1, skipna=False)
-    return distances.sort_values(kind="stable").index.tolist()
 
 
 def has_failed(results: Results) -> pd.Series:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,19 +13,16 @@ from pbpbench.errors import UsageError
 from pbpbench.evaluation.evaluate import evaluate
 from pbpbench.evaluation.methods import Method, by_name, our_method
 from pbpbench.evaluation.run import Outcome, Run, Settings
-from pbpbench.evaluation.statistics import compare, together
+from pbpbench.experiments.uci.final_errors import final_errors
 from pbpbench.experiments.uci.leaderboard import NINE_SETS
-from pbpbench.experiments.uci.published import cite, published_for
 from pbpbench.models.checks import check_counts
 from pbpbench.report.figures import Plot
-from pbpbench.report.table import DATASET, RUNS, Column, Table, summary_rows
+from pbpbench.report.table import Table
 from pbpbench.runner.experiment import Experiment, Scope
 from pbpbench.runner.store.results import Results
 
 FIRST_ROWS = 20
 TEST_ROWS = 100
-MODELS = ("pbp", "lm")
-WAYS = ("random", "active")
 SETTINGS = {"additions": 9, "units": 10, "epochs": 40, "lm_cycles": 500}
 
 
@@ -37,7 +33,8 @@ def _both_ways(model: str, estimator: str, limit: str, setting: str) -> list[Met
         return {"hidden_layer_sizes": [settings["units"]], limit: settings[setting]}
 
     return [
-        our_method(f"{model}-{way}", estimator, parameters, may_not_converge=True) for way in WAYS
+        our_method(f"{model}-{way}", estimator, parameters, may_not_converge=True)
+        for way in ("random", "active")
     ]
 
 
@@ -94,52 +91,9 @@ class ActiveLearning(Experiment):
         return {"curves": pd.DataFrame(rows, columns=columns)}
 
     def tables(self, results: Results) -> list[Table]:
-        return [_final_errors(results)]
+        return [final_errors(results)]
 
     def figures(self) -> Sequence[Plot]:
         from pbpbench.experiments.uci.figures import ACTIVE_LEARNING
 
         return [ACTIVE_LEARNING]
-
-
-def _final_errors(results: Results) -> Table:
-    """Data sets by methods. Its CSV file has a row for each cell."""
-    ours, published = summary_rows(results.summary, "rmse"), published_for(results)
-    tests = together(
-        {
-            (dataset, model): compare(
-                results.runs, dataset, "rmse", f"{model}-active", f"{model}-random", overlap=0
-            )
-            for dataset in results.datasets
-            for model in MODELS
-        }
-    )
-    view: dict[str, dict[str, Any]] = {name: {"dataset": name} for name in results.datasets}
-    for row in ours.to_dict("records"):
-        method, line = row["method"], view[row["dataset"]]
-        test = tests[row["dataset"], method.partition("-")[0]]
-        is_lower = method.endswith("-active") == (test.difference < 0)
-        line |= {method: row["rmse"], f"{method}_se": row["rmse_se"]}
-        line |= {f"{method}_bold": test.significant and is_lower}
-        line["runs"] = min(row["runs"], line.get("runs", row["runs"]))
-    for row in published.to_dict("records"):
-        view[row["dataset"]][row["method"]] = row["rmse_printed"]
-
-    columns = [DATASET, RUNS]
-    for model in MODELS:
-        columns += [Column(f"{model}-{way}", way.title(), group=model.upper()) for way in WAYS]
-    for model in ("PBP", "HMC"):
-        group = f"{model}, published [1]"
-        columns += [Column(f"{model}-{way[0].upper()}", way.title(), group=group) for way in WAYS]
-    theirs = published.rename(columns={"rmse_spread": "rmse_se"})
-    theirs = theirs[["dataset", "method", "rmse", "rmse_se", "source"]]
-    return Table(
-        "active-learning",
-        "Active learning: final RMSE",
-        "Test RMSE after the last addition, mean ± standard error. Bold marks the way of adding "
-        "rows that is significantly better for a model (paired t-tests that share 5%).",
-        pd.concat([ours.assign(source="measured"), theirs], ignore_index=True).convert_dtypes(),
-        columns,
-        view=pd.DataFrame(view.values()),
-        notes=cite(published)[1],
-    )

@@ -128,6 +128,6 @@ def catch_up(out: Path, experiment: Experiment) -> Results | None:
     if manifest is None or manifest.exported:
         return None
     # Where a command is still at work, or the folder is read-only, the last export must do.
-    with suppress(OSError), folder_lock(path, wait=False):
+    with suppress(OSError), folder_lock(path).acquire(blocking=False):
         return ResultsFolder(path, experiment, read_manifest(path) or manifest).export(final=True)
     return None

@@ -14,8 +14,7 @@ from pbpbench.errors import UsageError
 from pbpbench.evaluation.run import Run
 from pbpbench.experiments import EXPERIMENTS
 from pbpbench.experiments.poland.collapse import hessian
-from pbpbench.experiments.poland.delve import spread
-from pbpbench.experiments.poland.surface import typical_first
+from pbpbench.experiments.poland.shown import spread, typical_first
 from tests.experiments.helpers import finding, invented, made_up, results_of, table
 
 SINE, SURFACE, DELVE = (EXPERIMENTS[f"alpha-{name}"] for name in ("sine", "surface", "delve"))

@@ -3,7 +3,6 @@
 import errno
 import os
 import signal
-import sys
 from itertools import pairwise
 from pathlib import Path
 
@@ -100,7 +99,7 @@ def test_runs_that_were_stored_but_not_exported_are_caught_up(pbpbench):
     manifest = OUT / "toy/manifest.json"
     manifest.write_text(manifest.read_text().replace('"exported": true', '"exported": false'))
     (OUT / "toy/runs.csv").unlink()
-    with folder_lock(OUT / "toy", wait=False):
+    with folder_lock(OUT / "toy"):
         catch_up(OUT, Toy())
         assert results_in(OUT, "toy") is None
     catch_up(OUT, Toy())
@@ -116,14 +115,6 @@ def test_a_second_command_waits_and_then_merges(pbpbench):
         program.communicate(timeout=60)
     assert (first.returncode, second.returncode) == (1, 0)
     assert list(results_in(OUT, "toy").summary.runs) == [19, 3, 3]
-
-
-def test_the_lock_works_where_folders_cannot_be_locked(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "fcntl", None)
-    with folder_lock(tmp_path, wait=False):
-        with pytest.raises(BlockingIOError), folder_lock(tmp_path, wait=False):
-            pass
-        assert [path.name for path in tmp_path.iterdir()] == ["store"]
 
 
 def test_a_full_disk_gives_a_message_and_loses_no_stored_run(pbpbench, monkeypatch):

@@ -18,7 +18,7 @@ FOLDER = Path("results/toy")
 
 
 def first_stored(folder=FOLDER):
-    return min((folder / "store").iterdir())
+    return min((folder / "store").glob("*.npz"))
 
 
 def test_the_sample_of_format_1_is_read():
@@ -54,7 +54,7 @@ def test_a_changed_byte_never_changes_a_stored_run_unnoticed(tmp_path):
 def test_a_damaged_run_is_named_and_run_again(pbpbench, damage):
     pbpbench("run toy")
     runs = (FOLDER / "runs.csv").read_bytes()
-    path, other = sorted((FOLDER / "store").iterdir())[:2]
+    path, other = sorted((FOLDER / "store").glob("*.npz"))[:2]
     contents = {"empty": b"", "cut": path.read_bytes()[:300], "another run": other.read_bytes()}
     path.write_bytes(contents[damage])
     output = pbpbench("run toy")

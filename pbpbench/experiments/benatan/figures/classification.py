@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pbpbench.experiments.benatan.classification import TABLE_2, UNCERTAINTY
+from pbpbench.experiments.benatan.table2 import TABLE_2, UNCERTAINTY
 from pbpbench.report.figures import Plot
 from pbpbench.report.style import BLACK, BLUE, GREEN, ORANGE, literal, new_figure, shared_legend
 from pbpbench.report.table import Column

@@ -3,8 +3,8 @@
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from pbpbench.experiments.benatan.batch_sizes import PAPER_SPEED_UP, SIZES, batch_rows
 from pbpbench.experiments.benatan.figures.scatter import frame, key, point, span
-from pbpbench.experiments.benatan.mini_batch import PAPER_SPEED_UP, SIZES, batch_rows
 from pbpbench.report.figures import Plot
 from pbpbench.report.style import panels
 from pbpbench.runner.store.results import Results

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from pbpbench.experiments.poland.delve import spread
 from pbpbench.experiments.poland.figures.style import LABELS
+from pbpbench.experiments.poland.shown import spread
 from pbpbench.report.figures import Plot
 from pbpbench.report.style import BLACK, ORANGE, WIDTH, literal, new_figure, panels
 from pbpbench.runner.store.results import Results

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from pbpbench.experiments.poland.common import ALPHA_CAP, FIRST_ALPHA
 from pbpbench.experiments.poland.figures.style import AXES, LABELS, LINES, draw_path
-from pbpbench.experiments.poland.sine import BASE, EXPORTED_REPEATS, sine
+from pbpbench.experiments.poland.shown import BASE, EXPORTED_REPEATS, sine
 from pbpbench.report.figures import Plot
 from pbpbench.report.style import BLACK, GREY, WIDTH, new_figure
 from pbpbench.runner.store.results import Results

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from pbpbench.experiments.poland.figures.style import AXES, LINES, draw_path
-from pbpbench.experiments.poland.surface import typical_first
+from pbpbench.experiments.poland.shown import typical_first
 from pbpbench.report.figures import Plot
 from pbpbench.report.style import BLACK, GREY, new_figure, shared_legend
 from pbpbench.runner.store.results import Results
