@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,6 @@ _SINGLE_PRECISION = 1e-6
 class SplitPredictions:
     """Those of one split. It is all that a worker is sent."""
 
-    digest: str
     lines: pd.DataFrame
     """By row, with `mean` and `std`, or with each quantile under its level."""
 
@@ -75,15 +74,14 @@ class _QuantilesAndMean(_QuantilesAlone):
 @dataclass(frozen=True)
 class PredictionFile:
     path: str
-    digest: str
 
-    @classmethod
-    def at(cls, path: str) -> Self:
+    @cached_property
+    def digest(self) -> str:
         try:
-            with Path(path).expanduser().open("rb") as file:
-                return cls(path, hashlib.file_digest(file, "sha256").hexdigest()[:16])
+            with Path(self.path).expanduser().open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:16]
         except OSError as error:
-            raise UsageError(f"{path} cannot be read: {error.strerror}.") from None
+            raise UsageError(f"{self.path} cannot be read: {error.strerror}.") from None
 
     @property
     def recorded_path(self) -> str:
@@ -94,7 +92,7 @@ class PredictionFile:
 
     def of_split(self, dataset: str, repeat: int) -> SplitPredictions:
         lines = self._of_dataset(dataset)
-        return SplitPredictions(self.digest, lines[lines["repeat"] == repeat].set_index("row"))
+        return SplitPredictions(lines[lines["repeat"] == repeat].set_index("row"))
 
     def count_splits(self, dataset: str) -> int:
         """0 if it has no line for this data set."""

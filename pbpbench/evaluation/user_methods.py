@@ -20,10 +20,10 @@ from pbpbench.models import Array
 
 
 def make_method(spec: Spec, built_in: Mapping[str, Method]) -> Method:
-    """A user's code or file is found and hashed here, but not yet run or read."""
+    """A user's code is found and hashed here, but not yet run. A file is not yet read."""
     name, text = spec.label or str(spec), str(spec)
     if spec.is_file:
-        file = PredictionFile.at(spec.name)
+        file = PredictionFile(spec.name)
         return Method(
             spec.label or Path(spec.name).name,
             _no_estimator,

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import pbpbench
 from pbpbench.evaluation.methods import Method
+from pbpbench.evaluation.run import Settings
 from pbpbench.runner.environment import LIBRARIES
 from pbpbench.runner.experiment import Experiment
 
@@ -44,8 +45,12 @@ def source_digest(experiment: Experiment, method: Method) -> str:
         if (file := pending.pop()) not in shapes:
             shapes[file], imported = _read(file)
             pending += imported
-    own = method.code or method.recall
-    return digest(sorted(shapes.values()), getattr(own, "digest", None))
+    return digest(sorted(shapes.values()), method.code and method.code.digest)
+
+
+def job_digest(settings: Settings) -> str:
+    """Of a run's settings, but for its code."""
+    return digest({**settings, "code": None})
 
 
 @cache

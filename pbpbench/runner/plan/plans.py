@@ -18,7 +18,7 @@ from pbpbench.evaluation.prediction_files import PredictionFile
 from pbpbench.evaluation.run import Run, Settings, repeat_seed
 from pbpbench.evaluation.user_methods import make_method
 from pbpbench.method_specs import parse_spec
-from pbpbench.runner.code import digest, library_version, todays_code
+from pbpbench.runner.code import digest, job_digest, library_version, todays_code
 from pbpbench.runner.environment import cpu_model
 from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.plan.overrides import parse_overrides
@@ -121,7 +121,7 @@ class Plan:
             if method.runs_on(dataset) and (repeats := self._count_repeats(dataset, method)):
                 settings = self._settings(dataset, name)
                 key = digest(experiment.name, dataset.name, shared, name, settings, request.seed)
-                job, (source, libraries) = digest({**settings, "code": None}), settings["code"]
+                job, (source, libraries) = job_digest(settings), settings["code"]
                 methods[name] = Series(key, repeats, source, libraries, False, __version__, job)
         table = {"path": dataset.source, "options": vars(request.table_options)}
         return DatasetRuns(dataset, shared, methods, _as_stored(table) if dataset.source else {})

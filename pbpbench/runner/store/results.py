@@ -14,7 +14,7 @@ from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.run import Settings
 from pbpbench.evaluation.user_methods import make_method
 from pbpbench.method_specs import parse_spec
-from pbpbench.runner.code import Code, todays_code
+from pbpbench.runner.code import Code, job_digest, todays_code
 from pbpbench.runner.experiment import Experiment
 from pbpbench.runner.store import exports
 from pbpbench.runner.store.manifest import Manifest, read_manifest
@@ -73,10 +73,23 @@ class Results:
         today = codes_of(self.experiment, self.manifest, {m for _, m in shown} - {*self.shipped})
         stale = {}
         for dataset, method, series in self.manifest.series():
-            if (dataset, method) in shown and series.code != (code := today.get(method)):
+            if (dataset, method) not in shown:
+                continue
+            if self._has_another_file(dataset, method, series.job):
+                stale[dataset, method] = "source"
+            elif series.code != (code := today.get(method)):
                 is_ours = code and code.source == series.source
                 stale[dataset, method] = "libraries" if is_ours else "source"
         return stale
+
+    def _has_another_file(self, dataset: str, name: str, job: str) -> bool:
+        """Whether a file of predictions has changed. One that is elsewhere may well not have."""
+        with suppress(UsageError):
+            if parse_spec(self.manifest.estimators.get(name, "")).is_file:
+                method = find_method(self.experiment, self.manifest, name)
+                info = self.manifest.datasets[dataset].info
+                return job != job_digest(self.experiment.run_settings(info, method, self.settings))
+        return False
 
     def is_paper_data(self, dataset: str) -> bool:
         """Whether published values apply: a user's table may bear a catalogue set's name."""

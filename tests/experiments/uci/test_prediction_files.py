@@ -109,6 +109,14 @@ def test_an_edited_file_is_stale_until_it_is_scored_again(lines, pbpbench):
     assert runs()["rmse"].tolist() == pytest.approx([3, 3])
 
 
+def test_a_file_in_another_folder_is_not_stale_and_its_place_is_not_recorded(
+    lines, pbpbench, tmp_path_factory
+):
+    lines.to_csv(path := tmp_path_factory.mktemp("private") / "r.csv", index=False)
+    assert "Stale" not in pbpbench(RUN.replace("r.csv", str(path)))
+    assert "private" not in Path("results/leaderboard/manifest.json").read_text()
+
+
 def test_the_gap_splits_are_exported_and_scored(pbpbench):
     pbpbench("datasets export yacht --gap")
     y, splits = pd.read_csv("yacht.csv").iloc[:, -1], pd.read_csv("yacht-gap-splits.csv")

@@ -149,7 +149,7 @@ def test_published_figures_keep_their_digits_sources_and_marks():
     rows = {row[1]: row for row in texts(board) if row[0] == "boston"}
     assert rows["PBP"][3:5] == ["3.014 ± 0.180", "-2.574 ± 0.089"]
     assert rows["MC dropout, tuned"][3] == "2.90 ± 0.18"
-    assert list(rows).index("NGBoost †") + 1 == list(rows).index("pbp")
+    assert list(rows).index("NGBoost") + 1 == list(rows).index("pbp")
     notes = "\n".join(board.notes)
     assert f"{rows['HMC †'][-1]} Li and Gal 2017" in notes
     assert "a thesis, not peer reviewed. TabPFN v2 on wine: its log-likelihood" in notes
