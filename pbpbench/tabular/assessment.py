@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pbpbench.data.tables.schema.fields import Field
+from pbpbench.evaluation.scores import QUANTILE_LEVELS
 from pbpbench.models import Array
 from pbpbench.tabular.encoding import Encoding
 from pbpbench.tabular.predictor import Predictor, Rows
@@ -27,10 +28,11 @@ _SHUFFLED_ROWS, _ALL_SHUFFLED_ROWS = 600, 20_000
 class Answer:
     question: Question
     rows: Array
-    """Those that were held out, fold by fold."""
+    """The indices of the held-out rows, fold by fold."""
     predictions: dict[str, Predicted]
-    """The model's, the linear baseline's and the constant one's."""
+    """By name: the model's, then a linear baseline's, then a constant one's."""
     predictors: list[Predictor]
+    """One for each fold."""
     untried: Array
     """The rows of the folds that left too little to learn from."""
 
@@ -60,26 +62,22 @@ class Assessment:
     target: Field
     inputs: tuple[Field, ...]
     predictor: Predictor
-    """That of all rows."""
+    """Fitted to all rows. This is the one that is saved."""
     rows: Rows
     answers: list[Answer]
     """The first is for rows like the old ones."""
     importances: list[Importance]
-    """From the most to the least."""
+    """The largest first."""
     wild_rows: Array
-    """The file's numbers of those that the model left out."""
+    """The rows that the model left out as mistakes, by their numbers in the file."""
     warnings: list[str] = field(default_factory=list)
 
     @property
     def measure(self) -> str:
-        """That of the importances. On the log scale, the largest rows would drown all others."""
+        """The importances' error. For a skewed target, a plain RMSE sees only the largest rows."""
         if self.target.kind == "category":
             return "log loss"
         return "RMSE of the log" if self.predictor.is_log else "RMSE"
-
-    @property
-    def model(self) -> str:
-        return type(self.predictor.estimator).__name__
 
 
 def answer(
@@ -91,62 +89,58 @@ def answer(
     after_fit: Callable[[], Any],
 ) -> Answer | None:
     """Fit without each of the question's folds, and predict it. None if no fold can be."""
-    predictors, by_fold, splits, untried = [], [], [], [np.empty(0, int)]
-    for split in question.splits:
-        y = rows.y[split[0]]
-        # Only the harder question is ever passed over. The first is answered, or else refused.
+    splits, untried = [], [np.empty(0, int)]
+    for known, unseen in question.splits:
+        y = rows.y[known]
+        # A harder question skips a fold that leaves too little. The first lets its fit fail.
         if question.suffix and (len(y) < _FEWEST_ROWS or len(set(y)) < 2):
-            untried.append(split[1])
+            untried.append(unseen)
         else:
-            splits.append(split)
+            splits.append((known, unseen))
     if not splits:
         return None
-    for known, unseen in ((rows.where(a), rows.where(b)) for a, b in splits):
-        predictors.append(predictor := Predictor.fit(estimator, fields, known, whole))
-        encoding, X = Encoding.fit(fields, known.values, known.y, known.replicates(fields), whole)
-        baselines = X, known.y, encoding.encode(unseen.values)
+    predictors, by_fold = [], []
+    for old, new in ((rows.where(known), rows.where(unseen)) for known, unseen in splits):
+        predictor, X = Predictor.fit(estimator, fields, old, whole)
+        predictors.append(predictor)
         if rows.y.dtype.kind == "f":
-            by_fold.append(_numbers(predictor, unseen, *baselines))
+            by_fold.append(_numbers(predictor, X, old.y, new))
         else:
-            by_fold.append(_classes(predictor, unseen, np.unique(rows.y), *baselines))
+            by_fold.append(_classes(predictor, X, old.y, new, np.unique(rows.y)))
         after_fit()
     predictions = {name: joined([fold[name] for fold in by_fold]) for name in by_fold[0]}
-    held_out, asked = np.concatenate([b for _, b in splits]), question._replace(splits=splits)
+    held_out = np.concatenate([unseen for _, unseen in splits])
+    asked = question._replace(splits=splits)
     return Answer(asked, held_out, predictions, predictors, np.concatenate(untried))
 
 
-def _numbers(predictor: Predictor, unseen: Rows, X: Array, y: Array, new: Array) -> dict[str, Any]:
+def _numbers(predictor: Predictor, X: Array, y: Array, new: Rows) -> dict[str, Any]:
+    """The `new` rows by the predictor, and by baselines that learn from its own X and y."""
     ridge = RidgeCV(alphas=np.logspace(-4, 4, 17))
-    linear = make_pipeline(StandardScaler(), ridge).fit(X, y).predict(new)
+    linear = make_pipeline(StandardScaler(), ridge).fit(X, y)
 
-    def around(mean: Any, deviation: float) -> Numbers:
-        errors = Numbers.of(stats.t(len(y) - 1, 0, max(deviation, 1e-300)), 0 * unseen.y)
-        return Numbers(unseen.y, mean + 0 * unseen.y, errors.quantiles + np.reshape(mean, (-1, 1)))
+    def around(mean: Array, deviation: float) -> Numbers:
+        errors = stats.t.ppf(QUANTILE_LEVELS, len(y) - 1, scale=max(deviation, 1e-300))
+        return Numbers(new.y, mean, mean[:, None] + errors)
 
+    line = linear.predict(predictor.encoding.encode(new.values))
     return {
-        type(predictor.estimator).__name__: Numbers.of(
-            predictor.predict_distribution(unseen.values), unseen.y
-        ),
+        predictor.name: Numbers.of(predictor.predict_distribution(new.values), new.y),
         # Ridge's noise is its leave-one-out error on the training rows.
-        "ridge regression": around(linear, np.sqrt(-ridge.best_score_)),
-        "the mean": around(y.mean(), y.std(ddof=1) * np.sqrt(1 + 1 / len(y))),
+        "ridge regression": around(line, np.sqrt(-ridge.best_score_)),
+        "the mean": around(np.full(len(new.y), y.mean()), y.std(ddof=1) * np.sqrt(1 + 1 / len(y))),
     }
 
 
-def _classes(
-    predictor: Predictor, unseen: Rows, classes: Array, X: Array, y: Array, new: Array
-) -> dict[str, Any]:
+def _classes(predictor: Predictor, X: Array, y: Array, new: Rows, classes: Array) -> dict[str, Any]:
     linear = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    X_new, learnt = predictor.encoding.encode(new.values), np.unique(y)
     probabilities = {
-        type(predictor.estimator).__name__: predictor.predict_proba(unseen.values),
-        "logistic regression": linear.fit(X, y).predict_proba(new),
-        "the classes' shares": DummyClassifier().fit(X, y).predict_proba(new),
+        predictor.name: predictor.predict_proba(new.values),
+        "logistic regression": linear.fit(X, y).predict_proba(X_new),
+        "the classes' shares": DummyClassifier().fit(X, y).predict_proba(X_new),
     }
-    to_all = np.unique(y)[:, None] == classes  # A fold may have taken a whole class away.
-    return {
-        name: Classes(np.searchsorted(classes, unseen.y), own @ to_all)
-        for name, own in probabilities.items()
-    }
+    return {name: Classes.of(own, learnt, new.y, classes) for name, own in probabilities.items()}
 
 
 def importances(
@@ -161,21 +155,21 @@ def importances(
     chosen = np.resize(random.permutation(len(values)), size)
     donors = random.integers(len(values), size=size)  # The same for each input, to compare fairly.
     sizes = [len(held_out) for _, held_out in answer.question.splits]
-    owners, actual = np.repeat(range(len(sizes)), sizes)[chosen], answer.own.actual[chosen]
-    has_numbers = isinstance(answer.own, Numbers)
+    folds, actual = np.repeat(range(len(sizes)), sizes)[chosen], rows.y[answer.rows][chosen]
+    has_numbers, classes = isinstance(answer.own, Numbers), np.unique(rows.y)
 
     def losses(table: Array) -> Array:
         each = np.empty(size)
-        for owner in np.unique(owners):
-            own, predictor = owners == owner, answer.predictors[owner]
-            if has_numbers:
-                mean, y = (
-                    predictor.typical(table[own]) if is_log else predictor.predict(table[own]),
-                    actual[own],
-                )
-                each[own] = (np.log(np.maximum(mean / y, 1e-300)) if is_log else mean - y) ** 2
+        for fold in np.unique(folds):
+            own, predictor = folds == fold, answer.predictors[fold]
+            if not has_numbers:
+                shares, learnt = predictor.predict_proba(table[own]), predictor.estimator.classes_
+                each[own] = Classes.of(shares, learnt, actual[own], classes).losses
+            elif is_log:
+                ratios = predictor.typical(table[own]) / actual[own]
+                each[own] = np.log(np.maximum(ratios, 1e-300)) ** 2
             else:
-                each[own] = Classes(actual[own], predictor.predict_proba(table[own])).losses
+                each[own] = (predictor.predict(table[own]) - actual[own]) ** 2
         return each
 
     before, found = losses(values[chosen]), []

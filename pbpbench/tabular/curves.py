@@ -9,6 +9,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from pbpbench.models import Array
 from pbpbench.report.style import BLUE, COLOURS, GREY, literal
 from pbpbench.tabular.assessment import Assessment
+from pbpbench.tabular.encoding import DAY, WEEK, YEAR
 
 MOST_CURVES = 8
 _ROWS, _POINTS, _MOST_CATEGORIES, _MOST_CLASSES = 16, 25, 12, 6
@@ -38,7 +39,8 @@ def curves_to_draw(assessment: Assessment) -> list[tuple[int, float]]:
 
 
 def _short_cycle(assessment: Assessment, at: int) -> float:
-    return max((c for c in assessment.predictor.encoding.codes[at].cycles if c <= 7), default=0.0)
+    cycles = assessment.predictor.encoding.codes[at].cycles
+    return max((period for period in cycles if period <= WEEK), default=0.0)
 
 
 def curve(assessment: Assessment, at: int, grid: Array) -> Curve:
@@ -52,9 +54,8 @@ def curve(assessment: Assessment, at: int, grid: Array) -> Curve:
         return each.reshape(len(grid), len(rows), *each.shape[1:]).mean(axis=1)
 
     if assessment.target.kind == "category":
-        drawn = predictor.estimator.sample_proba(
-            predictor.encoding.encode(table), _DRAWN_NETWORKS, 0
-        )
+        X = predictor.encoding.encode(table)
+        drawn = predictor.estimator.sample_proba(X, _DRAWN_NETWORKS, 0)
         middle, spread = averaged(predictor.predict_proba(table)), 2 * averaged(drawn).std(axis=-1)
         return Curve(middle, *np.clip([middle - spread, middle + spread], 0, 1))
     distribution = predictor.predict_distribution(table)
@@ -73,9 +74,8 @@ def draw_curve(ax: Axes, assessment: Assessment, at: int, period: float) -> None
     values = values[~np.isnan(values)]
     if field.kind == "category":
         counts = np.bincount(values.astype(int))
-        grid = np.sort(
-            np.argsort(-counts, kind="stable")[: min(_MOST_CATEGORIES, np.count_nonzero(counts))]
-        )
+        commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        grid = np.sort(commonest[:_MOST_CATEGORIES])
         x = np.arange(len(grid))
         labels = [literal(field.categories[each] or "(missing)", 12) for each in grid]
         ax.set_xticks(x, labels, rotation=30, ha="right")
@@ -108,20 +108,17 @@ def _grid(ax: Axes, assessment: Assessment, at: int, values: Array, period: floa
     low, high = (values.min(), values.max()) if len(values) else (0.0, 0.0)
     cycles, step = assessment.predictor.encoding.codes[at].cycles, _short_cycle(assessment, at)
     margin = _BEYOND * (high - low) or 0.5
-    grid = np.linspace(
-        low - margin, high + margin, _POINTS * (4 if max(cycles, default=0) > 7 else 1)
-    )
+    grid = np.linspace(low - margin, high + margin, _POINTS * (4 if YEAR in cycles else 1))
     if period:
-        grid = np.arange(high - 2 * period, high + period / 4, 1 / 12 if 1 in cycles else 1)
+        grid = np.arange(high - 2 * period, high + period / 4, DAY / 12 if DAY in cycles else DAY)
     elif step:  # At one hour and weekday throughout, or their cycles would pass for a trend.
         grid = high + step * np.unique(np.round((grid - high) / step))
     first, last = grid[[0, -1]]
     for ends in (min(first, low), low), (high, max(high, last)):
         ax.axvspan(*ends, color=GREY, alpha=0.15, linewidth=0)
     ticks = values[:: 1 + len(values) // 300]
-    ax.plot(
-        ticks, 0 * ticks + 0.02, "|", color=GREY, markersize=5, transform=ax.get_xaxis_transform()
-    )
+    heights = np.full(len(ticks), 0.02)
+    ax.plot(ticks, heights, "|", color=GREY, markersize=5, transform=ax.get_xaxis_transform())
     ax.set_xlim(first, last)
     if assessment.inputs[at].kind == "date":
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))

@@ -17,8 +17,8 @@ from pbpbench.models.safeguard.groups import FEWEST_GROUPS, Groups
 
 STAND_INS = 8
 """How many values are tried in the place of one that the model knows nothing of."""
+DAY, WEEK, YEAR = 1.0, 7.0, 365.2425
 _FEW_CATEGORIES, _MOST_INDICATORS, _MOST_INDICATOR_CELLS = 30, 200, 4_000_000
-_DAY, _WEEK, _YEAR = 1.0, 7.0, 365.2425
 _FEWEST_CYCLES, _FEWEST_ROWS_FOR_CYCLES = 2.5, 60
 _FIRST_SATURDAY = 2  # In days since 1970.
 
@@ -29,30 +29,31 @@ class Code(NamedTuple):
     fill: Array
     """The encoding of a value that the model knows nothing of."""
     stand_ins: Array
-    """Typical values, which show how far such a one may move the prediction. Or none."""
+    """Typical values to try in the place of an unknown one. Empty if there are none."""
     marks_gaps: bool = False
+    """Whether a further input is 1 where the value is missing."""
     cycles: tuple[float, ...] = ()
     """For a date, the periods in days whose phase the model sees."""
     columns: Array | None = None
     """For each category, the column of its indicator; −1 for one that has none."""
     effects: Array | None = None
-    """Or else each one's effect on the target: (categories, 1), or (categories, classes)."""
+    """In the place of too many indicators, each category's effect: (categories, 1 or classes)."""
 
     def encode(self, values: Array) -> Array:
         is_gap = np.isnan(values)
-        if self.columns is not None or self.effects is not None:
+        if self.columns is not None:
             known = np.nan_to_num(values).astype(int)
             if self.effects is not None:
                 encoded = self.effects[known]
             else:
-                encoded = np.take(self.columns, known)[:, None] == np.arange(len(self.fill))  # type: ignore[arg-type]
+                encoded = self.columns[known, None] == np.arange(len(self.fill))
             return np.where(self.is_unknown(values)[:, None], self.fill, encoded)
         values = np.where(is_gap, self.fill[0], values)
         columns = [values, *([is_gap] if self.marks_gaps else [])]
         for period in self.cycles:
             angle = 2 * np.pi * (values / period % 1)
             columns += [np.sin(angle), np.cos(angle)]
-            columns += [(values - _FIRST_SATURDAY) % _WEEK < 2] if period == _WEEK else []
+            columns += [(values - _FIRST_SATURDAY) % WEEK < 2] if period == WEEK else []
         return np.column_stack(columns)
 
     def is_unknown(self, values: Array) -> Array:
@@ -88,21 +89,19 @@ class Encoding:
         wide = [at for at, code in enumerate(codes) if _is_too_wide(code, len(y))]
         parts = {at: code.encode(values[:, at]) for at, code in enumerate(codes) if at not in wide}
         for at in wide:
-            codes[at], parts[at] = _by_effects(
-                codes[at], values[:, at], _unexplained(list(parts.values()), y), groups
-            )
+            residuals = _unexplained(list(parts.values()), y)
+            codes[at], parts[at] = _by_effects(codes[at], values[:, at], residuals, groups)
         return cls(codes), np.hstack([parts[at] for at in range(len(codes))])
 
     @classmethod
     def plain(cls, fields: tuple[Field, ...]) -> Self:
-        """That of the models in formats 1 and 2: medians for gaps, and an indicator a category."""
-        columns = (np.arange(len(f.categories)) if f.kind == "category" else None for f in fields)
-        return cls(
-            [
-                Code(np.array(f.fill), np.empty(0), columns=c)
-                for f, c in zip(fields, columns, strict=True)
-            ]
-        )
+        """For saved models of formats 1 and 2: medians for gaps, and an indicator a category."""
+
+        def code(field: Field) -> Code:
+            columns = np.arange(len(field.categories)) if field.kind == "category" else None
+            return Code(np.array(field.fill), np.empty(0), columns=columns)
+
+        return cls(list(map(code, fields)))
 
     def encode(self, values: Array) -> Array:
         return np.hstack([code.encode(own) for code, own in zip(self.codes, values.T, strict=True)])
@@ -115,7 +114,8 @@ class Encoding:
         )
         rows = np.flatnonzero(is_unknown.any(axis=1))
         stand_ins = np.column_stack([np.resize(code.stand_ins, STAND_INS) for code in self.codes])
-        stand_ins = np.random.default_rng(0).permuted(stand_ins, axis=0)  # They do not go together.
+        # They are sorted, so two gaps in one row would otherwise be low or high together.
+        stand_ins = np.random.default_rng(0).permuted(stand_ins, axis=0)
         filled = np.where(is_unknown[rows], stand_ins[:, None], values[rows])
         return rows, filled.reshape(-1, len(self.codes))
 
@@ -133,24 +133,22 @@ def _code(field: Field, values: Array, groups: Groups) -> Code:
         return _category_code(len(field.categories), values.astype(int), groups)
     if not len(known):
         return Code(np.zeros(1), np.empty(0))
-    parts = np.array_split(
-        np.sort(known), np.clip(len(known) // FEWEST_BEHIND_A_POINT, 1, STAND_INS)
-    )
+    count = np.clip(len(known) // FEWEST_BEHIND_A_POINT, 1, STAND_INS)
     return Code(
         fill=np.median(known, keepdims=True),
-        stand_ins=np.array([part.mean() for part in parts]),
+        stand_ins=np.array([part.mean() for part in np.array_split(np.sort(known), count)]),
         marks_gaps=len(values) - len(known) >= FEWEST_BEHIND_A_POINT,
         cycles=_cycles(known) if field.kind == "date" else (),
     )
 
 
 def _cycles(days: Array) -> tuple[float, ...]:
-    """Those that the rows span several of, and fall into at three phases or more."""
+    """The periods that the dates span several times, and meet at three phases or more."""
     if len(days) < _FEWEST_ROWS_FOR_CYCLES:
         return ()
     return tuple(
         period
-        for period, phases in ((_DAY, 24), (_WEEK, 7), (_YEAR, 12))
+        for period, phases in ((DAY, 24), (WEEK, 7), (YEAR, 12))
         if np.ptp(days) >= _FEWEST_CYCLES * period
         and len(np.unique(np.floor(days / period * phases + 1e-6) % phases)) >= 3
     )

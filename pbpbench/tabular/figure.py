@@ -36,13 +36,11 @@ def draw(assessments: Sequence[Assessment]) -> bytes:
         curves = [curves_to_draw(each) for each in assessments]
         heights = [(3.0, 0.3 + 2.2 * math.ceil(len(own) / 4)) for own in curves]
         figure = new_figure(height=np.sum(heights), width=11.5)
-        strips = np.reshape(
-            figure.subfigures(2 * len(heights), squeeze=False, height_ratios=np.ravel(heights)),
-            (-1, 2),
-        )
+        parts = figure.subfigures(2 * len(heights), squeeze=False, height_ratios=np.ravel(heights))
+        strips = np.reshape(parts, (-1, 2))
         for (scores, effects), assessment, inputs in zip(strips, assessments, curves, strict=True):
             scores.suptitle(
-                f"{literal(assessment.target.name, 60)}: {assessment.model} on "
+                f"{literal(assessment.target.name, 60)}: {assessment.predictor.name} on "
                 f"{len(assessment.answers[0].rows):,} held-out rows like the old ones",
                 fontsize=10,
                 fontweight="bold",
@@ -58,9 +56,8 @@ def draw(assessments: Sequence[Assessment]) -> bytes:
             grid = effects.add_gridspec(math.ceil(len(inputs) / 4), 4)
             for place, (at, period) in enumerate(inputs):
                 draw_curve(effects.add_subplot(grid[place]), assessment, at, period)
-        figure.savefig(
-            image := io.BytesIO(), format="png", dpi=150, metadata={"Software": "pbpbench"}
-        )
+        image = io.BytesIO()
+        figure.savefig(image, format="png", dpi=150, metadata={"Software": "pbpbench"})
     return image.getvalue()
 
 
@@ -151,9 +148,8 @@ def _finish_calibration(ax: Axes, xlabel: str, ylabel: str) -> None:
 def _confusion(ax: Axes, assessment: Assessment) -> None:
     classes = assessment.target.categories
     own = assessment.answers[0].own
-    counts = confusion_matrix(
-        own.actual, own.probabilities.argmax(axis=1), labels=range(len(classes))
-    ).T
+    predicted = own.probabilities.argmax(axis=1)
+    counts = confusion_matrix(own.actual, predicted, labels=range(len(classes))).T
     ax.imshow(counts, cmap="Blues", origin="lower", aspect="auto", vmin=0)
     ax.set(title="Predictions", xlabel="actual", ylabel="predicted")
     ax.grid(False)

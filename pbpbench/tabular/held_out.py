@@ -25,9 +25,8 @@ def write_held_out(assessments: Sequence[Assessment], path: Path) -> None:
 def holds_held_out(path: Path) -> bool:
     first, *others = read_header(path) or [""]
     endings = "_actual", "_mean", "_lower", "_upper", "_predicted", "_probability"
-    return (
-        first == "row" and bool(others) and all(any(e in name for e in endings) for name in others)
-    )
+    are_ours = [any(ending in name for ending in endings) for name in others]
+    return first == "row" and bool(others) and all(are_ours)
 
 
 def _columns(assessment: Assessment, numbers: Array) -> Iterator[OutputColumn]:

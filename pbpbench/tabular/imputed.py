@@ -21,7 +21,7 @@ class Imputed(Distribution):
     filled: Distribution
     rows: Array
     alternatives: Distribution
-    """One round of all those rows after another."""
+    """Of all those rows with their first stand-ins, then of all with their second, and so on."""
 
     def mean(self) -> Array:
         return self._with(self.filled.mean(), self._each(self.alternatives.mean()).mean(axis=-2))
@@ -45,7 +45,7 @@ class Imputed(Distribution):
     def ppf(self, q: ArrayLike) -> Array:
         each = self._at(self.alternatives.ppf, levels := self._own(q))
         low, high = each.min(axis=-2), each.max(axis=-2)
-        high = np.where(self._mixed_cdf(low) >= levels, low, high)  # As on a bound with mass.
+        high = np.where(self._mixed_cdf(low) >= levels, low, high)  # A bound can hold mass.
         for _ in range(_HALVINGS):
             is_short = self._mixed_cdf(middle := low / 2 + high / 2) < levels
             low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
@@ -63,6 +63,7 @@ class Imputed(Distribution):
         return self._at(self.alternatives.cdf, y).mean(axis=-2)
 
     def _own(self, values: ArrayLike) -> Array:
+        """The part of an argument that belongs to `rows`."""
         shape = np.broadcast_shapes(np.shape(values), self.filled.shape)
         return np.broadcast_to(np.asarray(values, dtype=float), shape)[..., self.rows]
 
@@ -70,6 +71,7 @@ class Imputed(Distribution):
         return self._each(method(np.tile(own, self.alternatives.shape[0] // len(self.rows))))
 
     def _each(self, values: Array) -> Array:
+        """The values of `alternatives` as (..., stand-ins, rows)."""
         return values.reshape(*values.shape[:-1], -1, len(self.rows))
 
     def _with(self, whole: Array, own: Array) -> Array:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import mean_squared_error
 from tqdm import tqdm
 
 from pbpbench.atomic import atomic_file
@@ -15,7 +16,6 @@ from pbpbench.data.tables.schema.fields import Field
 from pbpbench.data.tables.table import RawColumn
 from pbpbench.data.wording import shown
 from pbpbench.errors import PbpbenchError
-from pbpbench.evaluation.scores import regression_scores
 from pbpbench.models import Array
 from pbpbench.tabular.model import TableModel
 from pbpbench.tabular.predictor import Predictor
@@ -37,15 +37,15 @@ class Tally:
     loss: float = 0.0
     hits: int = 0
     offsets: Array = field(default_factory=lambda: np.zeros(2))
-    """Of the actual numbers from the training median, and of their squares."""
+    """The sums of y - c and of its square, for R². The training median c limits rounding."""
     by_class: Any = 0
-    """(2, classes): the rows, and those that were found."""
+    """(2, classes): each class's rows, and how many of them were predicted as that class."""
 
     def add_numbers(self, actual: Array, mean: Array, lower: Array, upper: Array) -> None:
         if (known := ~np.isnan(actual)).any():
             y, offsets = actual[known], actual[known] - self.target.fill[0]
             self.rows += len(y)
-            self.loss += len(y) * regression_scores(y, mean[known], np.zeros(1))["rmse"] ** 2
+            self.loss += len(y) * mean_squared_error(y, mean[known])
             self.hits += int(np.sum((lower[known] <= y) & (y <= upper[known])))
             self.offsets += offsets.sum(), offsets @ offsets
 
@@ -139,9 +139,8 @@ def _answers(
         ]
     except ValueError as error:
         raise PbpbenchError(f"{shown(target.name)} cannot be predicted: {error}") from error
-    columns = dict(
-        zip((*_PARTS, "median", "in_spec"), np.hstack(parts).astype(float), strict=False)
-    )
+    names = (*_PARTS, "median", "in_spec")
+    columns = dict(zip(names, np.hstack(parts).astype(float), strict=False))
     tally.add_numbers(actual, columns["mean"], columns["lower"], columns["upper"])
     return columns
 

@@ -21,20 +21,20 @@ class Rows(NamedTuple):
     """(rows, input columns)"""
     y: Array
     labels: Array | None
-    """Those of `--group`."""
+    """Each row's group, if `--group` names a column."""
     numbers: Array
-    """Where each is in the file."""
+    """Each row's number in the file."""
 
     def where(self, chosen: Array) -> "Rows":
         return Rows(*(each if each is None else each[chosen] for each in self))  # type: ignore[arg-type]
 
     def replicates(self, fields: tuple[Field, ...]) -> Groups:
-        """The rows whose inputs are equal, unless those are levels. A gap equals a gap."""
+        """Group rows with equal inputs, unless those are a design's levels. Gaps are equal."""
         X = np.where(np.isnan(self.values), np.nan_to_num(self.values).min(axis=0) - 1, self.values)
         is_category = np.array([field.kind == "category" for field in fields])
         if is_category.all():
             return Groups.singletons(len(X))
-        # Categories are levels however many they are, so the other inputs decide.
+        # Categories always recur, so only the other inputs can show that rows are replicates.
         if not (groups := Groups.find(X[:, ~is_category])).has_replicates:
             return groups
         specimens = np.unique(X, axis=0, return_inverse=True)[1].ravel()
@@ -49,18 +49,17 @@ class Predictor:
     @classmethod
     def fit(
         cls, estimator: Any, fields: tuple[Field, ...], rows: Rows, whole: Encoding | None = None
-    ) -> Self:
-        """A fold's model is given the encoding of the `whole` table."""
-        groups = rows.replicates(fields)
-        encoding, X = Encoding.fit(fields, rows.values, rows.y, groups, whole)
-        # A fold may leave too few groups to name them, where the whole table does not.
-        has_groups = rows.labels is not None and (
-            whole is None or len(set(rows.labels)) >= FEWEST_GROUPS
-        )
-        return cls(
-            encoding,
-            clone(estimator).fit(X, rows.y, **{"groups": rows.labels} if has_groups else {}),
-        )
+    ) -> tuple[Self, Array]:
+        """The predictor, and the inputs that it learnt from. A fold gets the `whole` encoding."""
+        encoding, X = Encoding.fit(fields, rows.values, rows.y, rows.replicates(fields), whole)
+        # A fold may be left with too few groups, where the whole table has enough.
+        has_groups = rows.labels is not None and len(set(rows.labels)) >= FEWEST_GROUPS
+        fitted = clone(estimator).fit(X, rows.y, groups=rows.labels if has_groups else None)
+        return cls(encoding, fitted), X
+
+    @property
+    def name(self) -> str:
+        return type(self.estimator).__name__
 
     @property
     def is_log(self) -> bool:
@@ -84,17 +83,17 @@ class Predictor:
         rows, alternatives = self.encoding.alternatives(values)
         if not len(rows):
             return filled
-        return Imputed(
-            filled, rows, self.estimator.predict_distribution(self.encoding.encode(alternatives))
-        )
+        each = self.estimator.predict_distribution(self.encoding.encode(alternatives))
+        return Imputed(filled, rows, each)
 
     def novelty(self, values: Array) -> Array:
-        """0 from a model that has no summary of its rows."""
+        """The estimator's novelty, or 0 if it kept no summary of its training rows."""
         if not self.estimator._novelty:
             return np.zeros(len(values))
         return self.estimator.novelty(self.encoding.encode(values))
 
     def _averaged(self, predict: Any, values: Array) -> Array:
+        """A row with an unknown value gets the mean over that value's stand-ins."""
         answers = predict(self.encoding.encode(values))
         rows, alternatives = self.encoding.alternatives(values)
         if len(rows):

@@ -24,11 +24,11 @@ _MOST_CLUSTERED = 20_000
 class Question(NamedTuple):
     title: str
     suffix: str
-    """Of its columns in the file of held-out predictions."""
+    """Ends its columns' names in the file of held-out rows. Only a harder question has one."""
     splits: list[tuple[Array, Array]]
     """The rows to train on, and those to hold out."""
     units: Array
-    """For each row, the set of rows that tend to err together."""
+    """A label for each row. Rows that tend to err together share one."""
 
 
 def like_the_old(
@@ -66,7 +66,7 @@ def harder(
 
 
 def _later(days: Array, field: Field, enough: int) -> Question | None:
-    """Each of the last periods is predicted from all rows before it. A date is never parted."""
+    """Each of the last periods is predicted from all rows before it. Equal dates stay together."""
     if np.count_nonzero(is_dated := ~np.isnan(days)) < _FEWEST_ROWS:
         return None
     starts = np.unique(np.quantile(days[is_dated], np.arange(_PERIODS) / _PERIODS, method="higher"))
@@ -99,7 +99,7 @@ def _regions(values: Array, fields: tuple[Field, ...], enough: int, seed: int) -
 
 
 def _whole(labels: Array, count: int, seed: int) -> list[Array]:
-    """Folds of about equal size that part no label."""
+    """Folds of about equal size, as masks. Rows with one label stay together."""
     if (count := min(count, len(np.unique(labels)))) < 2:
         return []
     shuffled = np.random.default_rng(seed).permutation(labels.max() + 1)[labels]
@@ -108,5 +108,6 @@ def _whole(labels: Array, count: int, seed: int) -> list[Array]:
 
 
 def _enough(folds: list[Array], rows: float) -> list[tuple[Array, Array]]:
+    """The splits of the first folds that together hold out so many rows."""
     count = 1 + np.searchsorted(np.cumsum([fold.sum() for fold in folds]), rows)
     return [(np.flatnonzero(~fold), np.flatnonzero(fold)) for fold in folds[:count]]

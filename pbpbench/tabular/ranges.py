@@ -21,10 +21,8 @@ def parse_ranges(option: str, texts: Iterable[str], targets: tuple[Field, ...]) 
     for text in texts:
         name, is_named, ends = (part.strip() for part in text.rpartition("="))
         try:
-            low, high = (
-                float(end.strip() or open_)
-                for end, open_ in zip(ends.split(":"), ("-inf", "inf"), strict=True)
-            )
+            lower, upper = map(str.strip, ends.split(":"))
+            low, high = float(lower or "-inf"), float(upper or "inf")
         except ValueError:
             low = high = math.nan
         if not (is_named and low <= high and math.isfinite(min(abs(low), abs(high)))):

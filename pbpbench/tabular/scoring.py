@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.metrics import root_mean_squared_error
 
 from pbpbench.evaluation import scores
 from pbpbench.models import Array
+from pbpbench.models.distributions import Distribution
 
 LEVEL = 0.95
 _SMALLEST_PROBABILITY = 1e-6
@@ -18,12 +20,12 @@ class Numbers:
     actual: Array
     mean: Array
     quantiles: Array
-    """(rows, the benchmark's levels)"""
+    """(rows, scores.QUANTILE_LEVELS)"""
 
     @classmethod
-    def of(cls, distribution: Any, actual: Array) -> Self:
+    def of(cls, distribution: Distribution, actual: Array) -> Self:
         quantiles = distribution.ppf(scores.QUANTILE_LEVELS[:, None]).T
-        return cls(actual, distribution.mean() + 0 * actual, quantiles + 0 * actual[:, None])
+        return cls(actual, distribution.mean().astype(float), quantiles)
 
     @property
     def interval(self) -> tuple[Array, Array]:
@@ -42,7 +44,7 @@ class Numbers:
 
     @property
     def error(self) -> float:
-        return scores.regression_scores(self.actual, self.mean, np.zeros(1))["rmse"]
+        return float(root_mean_squared_error(self.actual, self.mean))
 
     @property
     def coverage(self) -> Array:
@@ -55,6 +57,11 @@ class Classes:
     actual: Array
     """The positions of the rows' classes."""
     probabilities: Array
+
+    @classmethod
+    def of(cls, probabilities: Array, learnt: Array, actual: Array, classes: Array) -> Self:
+        """From the probabilities of the `learnt` classes, since a fold may lack some `classes`."""
+        return cls(np.searchsorted(classes, actual), probabilities @ (learnt[:, None] == classes))
 
     @property
     def hits(self) -> Array:
@@ -79,13 +86,13 @@ Predicted = Numbers | Classes
 
 
 def joined(parts: list[Any]) -> Predicted:
-    return type(parts[0])(
-        *map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
-    )
+    """The folds' predictions, one after another."""
+    by_field = zip(*(vars(part).values() for part in parts), strict=True)
+    return type(parts[0])(*map(np.concatenate, by_field))
 
 
 def standard_error(values: Array, units: Array) -> float:
-    """Of the values' mean, where the rows of a unit count as one draw. NaN for a single unit."""
+    """The mean's standard error, if the rows of a unit are one draw. NaN for a single unit."""
     totals = np.bincount(np.unique(units, return_inverse=True)[1], values - values.mean())
     if len(totals) < 2:
         return np.nan

@@ -11,6 +11,7 @@ from pbpbench.data.tables.schema.fields import Field
 from pbpbench.data.tables.schema.fitting import TrainingTable
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.tabular.assessment import Answer, Assessment
+from pbpbench.tabular.encoding import DAY, WEEK, YEAR
 from pbpbench.tabular.predictions import Tally
 from pbpbench.tabular.scoring import LEVEL, Classes, Numbers, error_of_error, standard_error
 
@@ -18,8 +19,9 @@ MOST_INPUTS = 12
 """The importances that are shown."""
 _FEW_ROWS = 30
 _FEW_VALUES = 10
-_MOST_NAMED_ROWS, _FAR_OFF = 5, 6  # The second is in typical errors.
-_CYCLES = {1: "hour", 7: "weekday", 365: "season"}
+_MOST_NAMED_ROWS = 5
+_FAR_OFF = 6 * 1.48  # Median absolute errors: six standard deviations of normal ones.
+_CYCLES = {DAY: "hour", WEEK: "weekday", YEAR: "season"}
 
 
 def describe_table(table: TrainingTable) -> str:
@@ -77,17 +79,11 @@ def describe_tally(tally: Tally, level: float) -> str:
 def _describe_answer(assessment: Assessment, answer: Answer) -> str:
     has_classes, lines = isinstance(answer.own, Classes), []
     for name, own in answer.predictions.items():
-        line = [
-            name,
-            _with_error(own.error, error_of_error(own, answer.units)),
-            f"{own.hits.mean():.0%}",
-        ]
-        variance = own.actual.var()
-        lines.append(
-            line
-            if has_classes
-            else [*line, f"{1 - own.error**2 / variance:.2f}" if variance else ""]
-        )
+        error = _with_error(own.error, error_of_error(own, answer.units))
+        lines.append([name, error, f"{own.hits.mean():.0%}"])
+        if not has_classes:
+            variance = own.actual.var()
+            lines[-1].append(f"{1 - own.error**2 / variance:.2f}" if variance else "")
     header = ["log loss", "accuracy"] if has_classes else ["RMSE", f"in {LEVEL:.0%} interval", "R²"]
     share = f"{len(answer.rows):,} of its {len(assessment.rows.y):,} rows"
     folds = counted(len(answer.question.splits), "fold")
@@ -132,16 +128,15 @@ def _findings(assessment: Assessment) -> Iterator[str]:
         yield f"The target is learnt on the log scale. The median error is a factor {factor:.3g}."
     elif getattr(estimator, "bounds", None) == "auto" and estimator.bounds_[0] == 0:
         yield "The target presses against 0, so no prediction is negative."
-    if (labels := assessment.rows.labels) is not None and (
-        count := len(set(labels))
-    ) < _FEW_ROWS / 2:
+    labels = assessment.rows.labels
+    if labels is not None and (count := len(set(labels))) < _FEW_ROWS / 2:
         yield f"{count} groups say little of the next, so the intervals are wide on purpose."
     pairs = list(zip(assessment.inputs, codes, strict=True))
     if gaps := listed(shown(field.name) for field, code in pairs if code.marks_gaps):
         yield f"The model sees where a value is missing in {gaps}."
     for field, code in pairs:
         if code.cycles:
-            cycles = listed(_CYCLES[int(period)] for period in code.cycles)
+            cycles = listed(_CYCLES[period] for period in code.cycles)
             yield f"{shown(field.name)} also gives its {cycles}."
 
 
@@ -155,12 +150,11 @@ def _odd_rows(assessment: Assessment) -> Iterator[str]:
     if isinstance(own := answer.own, Numbers):
         misses = np.sqrt(own.losses)
         is_outside = (own.actual < own.quantiles[:, 1]) | (own.actual > own.quantiles[:, -2])
-        far = np.flatnonzero(is_outside & (misses > _FAR_OFF * 1.48 * np.median(misses)))
+        far = np.flatnonzero(is_outside & (misses > _FAR_OFF * np.median(misses)))
         for at in far[np.argsort(-misses[far])][:_MOST_NAMED_ROWS]:
             yield (
-                f"Row {assessment.rows.numbers[answer.rows[at]]} was learnt, but lies wildly "
-                "off: it has "
-                f"{show(own.actual[at])}, where the other rows suggest {show(own.mean[at])}."
+                f"Row {assessment.rows.numbers[answer.rows[at]]} was learnt, but lies wildly off: "
+                f"it has {show(own.actual[at])}, where the other rows suggest {show(own.mean[at])}."
             )
 
 
@@ -213,6 +207,7 @@ def _weaknesses(answer: Answer, target: Field, scope: str) -> Iterator[str]:
         if names := listed(shown(target.categories[at]) for at in missed):
             yield f"No held-out row of {names} was found{scope}. Go by the probabilities."
         return
+    # Rows of one unit miss together, so the binomial test alone would cry wolf.
     is_clear = hits.mean() < np.fmax(LEVEL - 2 * standard_error(1.0 * hits, answer.units), 0.8)
     if is_clear and stats.binom.cdf(hits.sum(), len(hits), LEVEL) < 0.01:
         yield (

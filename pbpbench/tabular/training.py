@@ -1,6 +1,6 @@
 """Choosing an estimator for each target, assessing it on held-out rows, and fitting it to all."""
 
-import ast
+import re
 import sys
 import warnings
 from collections import Counter
@@ -12,7 +12,6 @@ import numpy as np
 from sklearn.base import clone
 from tqdm import tqdm
 
-from pbpbench.data.tables.cells import name_key
 from pbpbench.data.tables.schema.fields import Field, Schema, typed_classes
 from pbpbench.data.tables.schema.fitting import TrainingTable
 from pbpbench.data.wording import shown
@@ -26,6 +25,7 @@ from pbpbench.models.pbp.classifier import PBPClassifier
 from pbpbench.models.pbp.regressor import PBPRegressor
 from pbpbench.models.safeguard.groups import FEWEST_GROUPS
 from pbpbench.models.safeguard.target import given_bounds
+from pbpbench.set_values import parse_value
 from pbpbench.tabular import questions
 from pbpbench.tabular.assessment import Assessment, answer, importances
 from pbpbench.tabular.model import TableModel
@@ -33,12 +33,11 @@ from pbpbench.tabular.predictor import Predictor, Rows
 from pbpbench.tabular.ranges import Range
 
 _REGRESSORS = {"committee": CommitteeRegressor, "lm": BayesianLMRegressor, "pbp": PBPRegressor}
-_CONSTANTS = {"true": True, "false": False, "none": None}
 _ENOUGH_ROWS: dict[type, int] = {CommitteeRegressor: 200, BayesianLMRegressor: 1000}
-"""Folds are held out in turn until so many rows have been. PBP's are cheap, and get the next."""
 _ENOUGH_CHEAP_ROWS = 10_000
+"""Folds are held out in turn until so many rows have been. PBP's fits are the cheap ones."""
 _COMMITTEE_FOLDS = 2
-_LARGEST = 1e150
+_LARGEST = 1e150  # Its square is still a float.
 _MANY_ROWS = 5_000
 """Above this, a fit is long enough for a progress bar of its own."""
 
@@ -65,7 +64,7 @@ def make_estimators(
         )
     verbose = sys.stderr.isatty() and len(table.inputs) > _MANY_ROWS
     chosen = {"random_state": seed, "n_jobs": -1, "verbose": verbose}
-    chosen |= {key: _parse_setting(text) for key, text in settings.items()}
+    chosen |= {key: parse_value(text) for key, text in settings.items()}
     for field, estimator in zip(schema.targets, estimators, strict=True):
         own = chosen | ({"bounds": _open_ended(bounds[field.name])} if field.name in bounds else {})
         estimator.set_params(**{k: v for k, v in own.items() if k in estimator.get_params()})
@@ -85,7 +84,8 @@ def train(
             try:
                 assessments.append(_assess(table, field, rows, estimator, enough, seed, bar.update))
             except (ValueError, TypeError, MemoryError) as error:
-                raise PbpbenchError(f"{shown(field.name)} cannot be learnt: {error}") from error
+                reason = _with_options(str(error), estimator)
+                raise PbpbenchError(f"{shown(field.name)} cannot be learnt: {reason}") from error
     predictors = [each.predictor for each in assessments]
     return TableModel(_as_learnt(table.schema, assessments), predictors), assessments
 
@@ -108,12 +108,12 @@ def _assess(
     fields, random = table.schema.inputs, np.random.default_rng(seed)
     _check_rows(table, target, rows, estimator)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        warnings.simplefilter("ignore", WildRowsWarning)  # They are named by the file's numbers.
-        predictor = Predictor.fit(estimator, fields, rows)
+        warnings.simplefilter("ignore", WildRowsWarning)  # The summary names them by line.
+        predictor, _ = Predictor.fit(estimator, fields, rows)
     tick()
     wild = rows.numbers[predictor.estimator.wild_rows_]
     rows, quicker = rows.where(~np.isin(rows.numbers, wild)), _quicker(estimator, rows)
-    with warnings.catch_warnings(action="ignore"):  # The first fit speaks for all.
+    with warnings.catch_warnings(action="ignore"):  # The folds would repeat those warnings.
         familiar = questions.like_the_old(
             rows, rows.replicates(fields), table.group, enough, random
         )
@@ -121,36 +121,44 @@ def _assess(
         found = (answer(each, quicker, fields, rows, predictor.encoding, tick) for each in asked)
         answers = list(filter(None, found))
         ranked = importances(answers[0], rows, predictor.is_log, random)
-    messages = list(dict.fromkeys(str(warning.message) for warning in caught))
+    messages = list(dict.fromkeys(_with_options(str(each.message), estimator) for each in caught))
     return Assessment(target, fields, predictor, rows, answers, ranked, wild, messages)
 
 
+def _with_options(message: str, estimator: Any) -> str:
+    """An estimator's message, with the command's options in the place of Python's arguments."""
+    parameters = "|".join(estimator.get_params())
+    message = re.sub(rf"""\b({parameters})=(["']?)(\w+)\2""", r"--set \1=\3", message)
+    for model, kind in _REGRESSORS.items():
+        message = message.replace(kind.__name__, f"--model {model}")
+    return message
+
+
 def _check_rows(table: TrainingTable, target: Field, rows: Rows, estimator: Any) -> None:
-    """What the estimator would refuse too, in the words of the command line."""
+    """The estimator would refuse these too, but could not name the column or the file's row."""
     if rows.labels is not None and (count := len(set(rows.labels))) < FEWEST_GROUPS:
         raise ValueError(
             f"It takes {FEWEST_GROUPS} groups to tell how a new one will differ, and its rows have "
             f"{count} values of {shown(table.group)}. Leave --group out to make that an input."
         )
-    low, high = given_bounds(getattr(estimator, "bounds", None))
-    if target.kind != "category" and len(
-        beyond := np.flatnonzero((rows.y < low) | (rows.y > high))
-    ):
+    if target.kind == "category":
+        return
+    low, high = given_bounds(estimator.bounds)
+    if len((beyond := rows.where((rows.y < low) | (rows.y > high))).y):
         raise ValueError(
-            f"Row {rows.numbers[beyond[0]]} has {target.show(rows.y[beyond[0]])}, which lies "
-            f"beyond the bounds, {low:g} to {high:g}. Correct it, or widen them."
+            f"Row {beyond.numbers[0]} has {target.show(beyond.y[0])}, which lies beyond the "
+            f"bounds, {low:g} to {high:g}. Correct it, or widen them."
         )
 
 
 def _as_learnt(schema: Schema, assessments: list[Assessment]) -> Schema:
-    """With ranges that no wild value stretches, so that `predict` notes what lies beyond them."""
+    """The schema with the ranges of the rows that were learnt, which no wild value stretches."""
     values, inputs = np.vstack([each.rows.values for each in assessments]), []
     for field, own in zip(schema.inputs, values.T, strict=True):
         known = own[~np.isnan(own)]
-        has_range = field.kind != "category" and len(known)
-        inputs.append(
-            replace(field, low=float(known.min()), high=float(known.max())) if has_range else field
-        )
+        if field.kind != "category" and len(known):
+            field = replace(field, low=float(known.min()), high=float(known.max()))
+        inputs.append(field)
     return replace(schema, inputs=tuple(inputs))
 
 
@@ -194,13 +202,3 @@ def _check_schema(schema: Schema) -> None:
             f"Several columns are named {shown(repeated[0])}, so new rows could not be matched to "
             "them. Rename them, or give --drop the numbers of all but one."
         )
-
-
-def _parse_setting(text: str) -> Any:
-    """A number, a list such as 50,50, true, false or none; anything else stays text."""
-    if name_key(text) in _CONSTANTS:
-        return _CONSTANTS[name_key(text)]
-    try:
-        return ast.literal_eval(text)
-    except (ValueError, SyntaxError):
-        return text

@@ -115,6 +115,15 @@ def test_a_rare_class_that_is_never_found_is_named(fit_and_predict):
         assert re.search(r"cracked +31 +0%\nsound +969 +100%", text)
 
 
+def test_a_class_that_only_one_specimens_replicate_has(fit_and_predict):
+    inputs = np.random.default_rng(0).normal(size=(30, 2)).repeat(2, axis=0)
+    table = pd.DataFrame(inputs, columns=["a", "b"])
+    table["y"] = np.where(table["a"] > 0, "fine", "good")
+    table.loc[1, "y"] = "odd"  # The fold that holds this row out learns two classes.
+    output, _, _ = fit_and_predict(table, table, "--set", "max_epochs=5")
+    assert "No held-out row of 'odd' was found" in output
+
+
 def test_the_probability_of_meeting_a_specification(fit_and_predict):
     new = line(2000, seed=1)
     _, answers, said = fit_and_predict(line(1000), new, predict=["--spec", "Y=28:32.5"])

@@ -65,7 +65,10 @@ def test_the_figure_has_a_strip_for_each_target(fitted):
 
 
 class Memoriser(KNeighborsRegressor):
-    wild_rows_ = np.empty(0, int)
+    bounds, wild_rows_ = None, np.empty(0, int)
+
+    def fit(self, X, y, groups):
+        return super().fit(X, y)
 
     def predict_distribution(self, X):
         return Normal(self.predict(X), 0.0, 0.01)
@@ -105,6 +108,13 @@ def test_settings_and_the_seed_reach_the_model(fit, make_table):
         means.append(load("model.npz").predict(table).tolist())
     assert load("model.npz").estimators[0].hidden_layer_sizes == (3, 2)
     assert means[0] == means[1] != means[2]
+
+
+def test_an_estimators_advice_names_options(fit, make_table):
+    table, target = make_table(12, seed=2).drop(columns="name"), ("--target", "hard")
+    assert "Use --set safeguard=True." in fit(table, *target, "--set", "safeguard=false")
+    refusal = fit(table.assign(hard=range(12)), *target, "--set", "target_scale=log", status=1)
+    assert "--set target_scale=log needs positive targets" in refusal
 
 
 def test_the_committee_is_the_default(invoke, fit, make_table):
