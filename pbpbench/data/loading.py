@@ -32,20 +32,83 @@ def load_dataset(
     categorical: str | Iterable[str | int] | None = None,
     encoding: str | None = None,
 ) -> Dataset:
-    """A set of the catalogue, a table in a file, or `openml:ID`.
+    """Load a data set of the catalogue, a table in a file, or a table from OpenML.
 
-    `target` is a table's column, by name or by position from 1; the default is the last. A set of
-    the catalogue keeps its own target. `task` defaults to regression for a target of numbers, and
-    to classification for one of text. `offline` defaults to the variable PBPBENCH_OFFLINE.
+    The parameters from `inputs` on settle doubts about a table, as the command line's options of
+    the same names do. A set of the catalogue takes none of them. A column is given by its name, in
+    any letter case, or by its number from 1.
 
-    The other arguments settle doubts about a table. `inputs` are the only columns to use as inputs,
-    and `drop` those to leave out. `decimal` is "." or ",". `dates` is "dmy" or "mdy". `na` are
-    values that mark a gap: in all columns, or in one, as "depth=0" or {"depth": 0}. `categorical`
-    are columns of categories or classes, however they are written. `sheet` is a workbook's sheet
-    or a MATLAB variable. `skip_rows` is the number of rows to pass over at the top. `encoding` is
-    that of a text file, such as "cp850".
+    Parameters
+    ----------
+    name_or_path : str or path-like
+        A name that ``pbpbench datasets list`` shows, ``"openml:ID"``, or the path of a table:
+        delimited text, a workbook, ARFF, Parquet or a MATLAB file, gzipped or not. A name of the
+        catalogue wins over a file of that name, which ``"./name"`` reaches.
+    target : str or int, default=None
+        The column to predict. None takes the last that holds neither names nor dates, or the one
+        that OpenML names. A set of the catalogue keeps its own target.
+    task : {"regression", "classification"}, default=None
+        None means regression for a target of numbers, and classification for any other.
+    offline : bool, default=None
+        Whether to use only the cache, a mirror folder and installed packages. None leaves the
+        choice to the environment variable PBPBENCH_OFFLINE.
+    inputs : str or iterable of str or int, default=None
+        The only columns to use as inputs. None takes all but the target.
+    drop : str or iterable of str or int, default=None
+        Columns to leave out. It cannot be combined with `inputs`.
+    decimal : {".", ","}, default=None
+        The mark that sets off the decimals in a number like 1.200. None goes by the other cells.
+    na : str, float, iterable of those or mapping, default=None
+        Further values that mark a gap: in all columns, or in one, as ``"depth=0"`` or
+        ``{"depth": 0}``. -200 also covers -200.0.
+    sheet : str or int, default=None
+        A workbook's sheet, by name or by number from 1, or one variable of a MATLAB file. None
+        takes the first visible sheet that looks like the table, or all variables that fit together.
+    skip_rows : int, default=None
+        How many rows, empty ones included, to pass over before looking for the header.
+    dates : {"dmy", "mdy"}, default=None
+        The order of day and month in a date like 01/02/2024. None goes by the other cells.
+    categorical : str or iterable of str or int, default=None
+        Columns that hold categories, or a target that holds classes, even if they look like
+        numbers.
+    encoding : str, default=None
+        A text file's encoding, such as ``"cp850"``. None recognises UTF-8, Windows-1252, and UTF-16
+        or UTF-32 with a byte-order mark.
 
-    Raises DataError if the data cannot be had or read, and UsageError if the request is wrong.
+    Returns
+    -------
+    Dataset
+        The inputs `X` and the targets `y`, unscaled and in the source's row order. For a table,
+        its `notes` say how it was read.
+
+    Raises
+    ------
+    pbpbench.errors.DataError
+        If the data cannot be had or cannot be read.
+    ValueError
+        If the request is wrong, as when it names an unknown data set or column.
+
+    Examples
+    --------
+    >>> from pbpbench import load_dataset
+    >>> yacht = load_dataset("yacht")
+    >>> yacht.X.shape, yacht.target_name
+    ((308, 6), 'resistance')
+
+    A table of your own, in which -1 marks a gap:
+
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> rows = ["girth;kind;height", "1,5;oak;12", "2,25;elm;13", "-1;oak;9"]
+    >>> rows += ["4,1;elm;21", "6;oak;24", "3,2;elm;17"]
+    >>> with TemporaryDirectory() as folder:
+    ...     path = Path(folder, "trees.csv")
+    ...     _ = path.write_text("\\n".join(rows))
+    ...     trees = load_dataset(path, target="height", na={"girth": -1})
+    >>> trees.feature_names
+    ('girth', 'kind=elm', 'kind=oak')
+    >>> trees.X[:3].tolist()
+    [[1.5, 0.0, 1.0], [2.25, 1.0, 0.0], [nan, 0.0, 1.0]]
     """
     if task not in (None, "regression", "classification"):
         raise UsageError(f"The task must be 'regression' or 'classification', not {task!r}.")

@@ -26,7 +26,35 @@ class Split(NamedTuple):
 
 
 def standard_splits(n_rows: int, repeats: int = 20) -> list[tuple[Rows, Rows]]:
-    """The (training, test) row numbers of Hernández-Lobato and Adams's splits."""
+    """The random 90/10 splits of Hernández-Lobato and Adams, index for index.
+
+    One ``numpy.random.RandomState(1)`` gives a permutation of the rows for each repeat, and its
+    first ``round(0.9 * n_rows)`` rows train.
+
+    Parameters
+    ----------
+    n_rows : int
+        The number of rows in the data set, which is at least 6.
+    repeats : int, default=20
+        How many splits to make. Fewer repeats give the first splits of more.
+
+    Returns
+    -------
+    list of (ndarray, ndarray)
+        For each repeat, the numbers from 0 of the training rows and of the test rows.
+        scikit-learn takes this list as ``cv``.
+
+    Examples
+    --------
+    >>> from pbpbench import load_dataset, standard_splits
+    >>> boston = load_dataset("boston")
+    >>> splits = standard_splits(len(boston.y))
+    >>> train, test = splits[0]
+    >>> len(splits), boston.X[train].shape, boston.X[test].shape
+    (20, (455, 13), (51, 13))
+    >>> train[:4].tolist()
+    [307, 343, 47, 67]
+    """
     if repeats < 0:
         raise UsageError(f"The number of repeats cannot be negative, but is {repeats}.")
     return list(islice(_endless_splits(n_rows), repeats))

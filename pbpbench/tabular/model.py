@@ -25,13 +25,48 @@ from pbpbench.tabular.predictor import Predictor
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TableModel:
-    """What `pbpbench fit` saves, and `load` gives back.
+    """The model of a table: what ``pbpbench fit`` saves, and `pbpbench.load` gives back.
 
-    Its methods take a pandas DataFrame, or anything that makes one, with the table's own columns in
-    any order and letter case. Results have a row for each of its rows and, with several targets, a
-    column for each of `targets`. A missing column or a word among numbers raises ValueError. A new
-    category, a gap or a value far outside the training range gives a warning. scikit-learn's tools
-    of inspection, such as `partial_dependence`, take it as a fitted estimator.
+    Its methods take the table's own columns, in any order and letter case, and ignore others. A
+    missing column or a word among numbers raises ValueError. A new category, a gap or a value far
+    outside the training range gives a warning. scikit-learn's tools of inspection, such as
+    `partial_dependence`, take the model as a fitted estimator.
+
+    Attributes
+    ----------
+    inputs : tuple of str
+        The names of the columns that a table to predict must have.
+    targets : tuple of str
+        The names of the columns that it predicts.
+    estimators : list of estimators
+        The fitted estimator of each target. These take encoded arrays, not tables.
+    classes_ : ndarray of shape (n_classes,)
+        Words, whole numbers or booleans, as in the training table. Only a model with one target,
+        of classes, has this attribute.
+
+    Examples
+    --------
+    Make the model in a shell::
+
+        pbpbench datasets export yacht
+        pbpbench fit yacht.csv --target resistance --model pbp --out yacht.npz
+
+    >>> import pandas as pd
+    >>> from pbpbench import load
+    >>> model = load("yacht.npz")
+    >>> model.targets, len(model.inputs)
+    (('resistance',), 6)
+    >>> hulls = pd.read_csv("yacht.csv").iloc[[0, 13]]
+    >>> hulls["resistance"].tolist()
+    [0.11, 49.49]
+    >>> mean, std = model.predict(hulls, return_std=True)
+    >>> mean.round(-1).tolist()
+    [0.0, 50.0]
+
+    The probability of a resistance under 10:
+
+    >>> model.predict_distribution(hulls).cdf(10).round(1).tolist()
+    [1.0, 0.0]
     """
 
     schema: Schema
@@ -43,7 +78,6 @@ class TableModel:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        """The names of the columns that a table to predict must have."""
         return tuple(field.name for field in self.schema.inputs)
 
     @property
@@ -51,7 +85,23 @@ class TableModel:
         return tuple(field.name for field in self.schema.targets)
 
     def predict(self, table: Any, return_std: bool = False) -> Any:
-        """The mean, or the most probable class. With `return_std`, also the standard deviation."""
+        """Predict each row's mean, or its most probable class.
+
+        Parameters
+        ----------
+        table : DataFrame, Series or anything that makes a DataFrame
+            The rows to predict, with the columns in `inputs`. A Series is one row.
+        return_std : bool, default=False
+            Whether to return the standard deviation too. No target may then be one of classes.
+
+        Returns
+        -------
+        prediction : ndarray of shape (n_rows,) or (n_rows, n_targets)
+            With several targets, a column for each of `targets`. Its type is then object if any
+            of them holds classes.
+        std : ndarray of the same shape
+            The standard deviation of a new measurement, noise included. Only with `return_std`.
+        """
         if return_std:
             distribution = self._distribution(self._encode(table))
             return distribution.mean(), distribution.std()
@@ -63,11 +113,34 @@ class TableModel:
         return np.stack(columns, axis=1, dtype=object if has_classes else float)
 
     def predict_distribution(self, table: Any) -> Distribution:
-        """Each row's predictive distribution, in the targets' units and with the noise."""
+        """Predict each row's distribution, for a model whose targets are all numbers.
+
+        Parameters
+        ----------
+        table : DataFrame, Series or anything that makes a DataFrame
+            The rows to predict, with the columns in `inputs`. A Series is one row.
+
+        Returns
+        -------
+        Distribution of shape (n_rows,) or (n_rows, n_targets)
+            In the targets' units and with the noise. Like a frozen distribution of SciPy, it has
+            `mean`, `std`, `cdf`, `ppf` and `logpdf`.
+        """
         return self._distribution(self._encode(table))
 
     def predict_proba(self, table: Any) -> Array:
-        """The probability of each of `classes_`, for a model with one target of classes."""
+        """Predict the probability of each class, for a model with one target, of classes.
+
+        Parameters
+        ----------
+        table : DataFrame, Series or anything that makes a DataFrame
+            The rows to predict, with the columns in `inputs`. A Series is one row.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            A column for each of `classes_`.
+        """
         return self._classifier.predict_proba(self._encode(table))
 
     @property
@@ -75,11 +148,30 @@ class TableModel:
         return self._classifier.estimator.classes_
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to exactly `path`, for `pbpbench.load` and `pbpbench predict`."""
+        """Write the model to a file, for `pbpbench.load` and ``pbpbench predict``.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file's exact name. An existing file is replaced atomically.
+        """
         saving.save(self, path)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """scikit-learn looks for this method, but only `pbpbench fit` makes such a model."""
+        """Refuse: only ``pbpbench fit`` makes such a model, but scikit-learn looks for the method.
+
+        Parameters
+        ----------
+        X : object
+            Ignored.
+        y : object, default=None
+            Ignored.
+
+        Raises
+        ------
+        TypeError
+            Always.
+        """
         raise TypeError("A model of a table cannot be fitted again. Use `pbpbench fit`.")
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -97,10 +189,9 @@ class TableModel:
     def _remarks(self, rows: NewRows) -> list[str]:
         """For each row, what makes its prediction less sure."""
         novelty = np.max([predictor.novelty(rows.values) for predictor in self.predictors], axis=0)
-        unlike = np.where(
-            novelty > UNFAMILIAR, "its values, together, are unlike any training row's", ""
-        )
-        return [own or whole for own, whole in zip(rows.remarks, unlike.tolist(), strict=True)]
+        unlike = "its values, together, are unlike any training row's"
+        pairs = zip(rows.remarks, novelty > UNFAMILIAR, strict=True)
+        return [own or (unlike if is_novel else "") for own, is_novel in pairs]
 
     @property
     def _classifier(self) -> Predictor:
@@ -120,10 +211,8 @@ class TableModel:
             raise ValueError("The table has no rows, or no columns.")
         messages: list[str] = []
         try:
-            whole = frame_table(frame, [])
-            chunks = list(
-                apply_schema(self.schema, whole.in_chunks, TableOptions(), messages, False)
-            )
+            source, options = frame_table(frame, []).in_chunks, TableOptions()
+            chunks = list(apply_schema(self.schema, source, options, messages, reads_targets=False))
         except DataError as error:
             raise ValueError(f"The table cannot be predicted: {error}") from error
         remarks = [remark for chunk in chunks for remark in self._remarks(chunk)]
@@ -143,10 +232,8 @@ class TableModel:
 
     @classmethod
     def _from_state(cls, state: saving.State) -> Self:
-        schema, estimators = (
-            Schema.from_state(state["schema"]),
-            map(saving.rebuild, state["estimators"]),
-        )
+        schema = Schema.from_state(state["schema"])
+        estimators = map(saving.rebuild, state["estimators"])
         encodings = [Encoding.from_state(each) for each in state.get("encodings", ())]
         encodings = encodings or [Encoding.plain(schema.inputs)] * len(schema.targets)
         return cls(schema, list(map(Predictor, encodings, estimators)))
