@@ -80,7 +80,7 @@ def export(dataset: Dataset, folder: Path, *, gap: bool = False) -> list[Path]:
 
 
 def _write_without_overwriting(frames: dict[str, pd.DataFrame], folder: Path) -> list[Path]:
-    """A file of the same name may well be the user's own table."""
+    """Refuse to replace a file with other content, which may well be the user's own table."""
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
         for name, frame in frames.items():
@@ -129,8 +129,6 @@ def _verify(entry: Entry) -> tuple[bool, str]:
     except (ValueError, DataError) as error:
         faults.append(str(error))
     if faults:
-        return (
-            False,
-            f"{'; '.join(faults)}. `pbpbench datasets fetch {entry.name}` mends the cache.",
-        )
+        advice = f"`pbpbench datasets fetch {entry.name}` mends the cache."
+        return False, f"{'; '.join(faults)}. {advice}"
     return True, f"sound in {', '.join(sound)}" if sound else "not on this machine"

@@ -19,7 +19,7 @@ class DatasetInfo:
     classes: int | None = None
     """How many there are, where the target is a class and the data have been read."""
     target_values: int | None = None
-    """The same for a target of numbers."""
+    """How many distinct values a target of numbers has, if the data have been read."""
     indicators: int = 0
     """How many of the inputs stand for categories."""
     task: Task = "regression"

@@ -1,9 +1,9 @@
 """What the user can tell the reader about a table."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 from pbpbench.errors import UsageError
 
@@ -23,43 +23,35 @@ class TableOptions:
     encoding: str | None = None
 
     @classmethod
-    def checked(
-        cls,
-        *,
-        inputs: Any = None,
-        drop: Any = None,
-        decimal: str | None = None,
-        dates: str | None = None,
-        na: Any = None,
-        sheet: str | int | None = None,
-        skip_rows: int | None = None,
-        categorical: Any = None,
-        encoding: str | None = None,
-    ) -> "TableOptions":
+    def checked(cls, **arguments: Any) -> Self:
         """The options as users give them, where one value may stand for a list of one."""
-        inputs, drop, skip_rows = _texts(inputs), _texts(drop), skip_rows or 0
+        given = cls(**arguments)
+        inputs, drop, skip_rows = _texts(given.inputs), _texts(given.drop), given.skip_rows or 0
         if inputs and drop:
             raise UsageError("Give either --inputs or --drop, not both.")
-        if decimal not in (None, ".", ","):
-            raise UsageError(f"--decimal must be '.' or ',', not {decimal!r}.")
-        if dates not in (None, "dmy", "mdy"):
-            raise UsageError(f"--dates must be 'dmy' or 'mdy', not {dates!r}.")
+        if given.decimal not in (None, ".", ","):
+            raise UsageError(f"--decimal must be '.' or ',', not {given.decimal!r}.")
+        if given.dates not in (None, "dmy", "mdy"):
+            raise UsageError(f"--dates must be 'dmy' or 'mdy', not {given.dates!r}.")
         if not isinstance(skip_rows, Integral) or skip_rows < 0:
             raise UsageError(f"--skip-rows must be a whole number from 0, not {skip_rows!r}.")
         try:
-            "".encode("utf-8" if encoding is None else encoding)
+            "".encode("utf-8" if given.encoding is None else given.encoding)
         except (LookupError, TypeError, ValueError):
             raise UsageError(
-                f"--encoding must name an encoding, such as utf-8 or cp850, not {encoding!r}."
+                f"--encoding must name an encoding, such as utf-8 or cp850, not {given.encoding!r}."
             ) from None
-        if isinstance(na, Mapping):
+        if isinstance(na := arguments.get("na"), Mapping):
             na = [f"{column}={mark}" for column, marks in na.items() for mark in _texts(marks)]
-        sheet, na, categorical = (
-            None if sheet is None else str(sheet),
-            _texts(na),
-            _texts(categorical),
+        return replace(
+            given,
+            inputs=inputs,
+            drop=drop,
+            na=_texts(na),
+            sheet=None if given.sheet is None else str(given.sheet),
+            skip_rows=int(skip_rows),
+            categorical=_texts(given.categorical),
         )
-        return cls(inputs, drop, decimal, dates, na, sheet, int(skip_rows), categorical, encoding)
 
 
 def _texts(values: Any) -> tuple[str, ...]:

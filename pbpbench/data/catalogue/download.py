@@ -17,7 +17,7 @@ PATIENCE_SECONDS = 20.0
 MIN_PROGRESS_BYTES = 100_000
 """A download is given up when it goes PATIENCE_SECONDS without gaining this much."""
 CONNECT_SHARE = 0.25
-"""Of that patience, for each of a host's addresses. So a dead one leaves time for the next."""
+"""The share of that time for each of a host's addresses, so that a dead one leaves some over."""
 
 ZIP_ALLOWANCE_BYTES = 20_000_000
 """Room for what a zip file holds besides the data file."""
@@ -76,7 +76,7 @@ class _Transfer(threading.Thread):
             self.failure = error
 
     def _fetch_to_the_end(self, session: requests.Session) -> None:
-        """urllib3 retries a request, but not a broken body. That goes on while it gains."""
+        """urllib3 does not retry a body that breaks off. Resume it as long as each try gains."""
         while True:
             before = self.received
             try:

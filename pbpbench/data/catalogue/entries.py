@@ -27,7 +27,7 @@ class Source:
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """One set of the catalogue. docs/data.md explains the fields."""
+    """One set of the catalogue. datasets.yaml explains the fields."""
 
     name: str
     title: str

@@ -19,7 +19,7 @@ from pbpbench.errors import DataError
 
 DEADLINE_SECONDS = 120.0
 FORMAT = 1
-"""Of the description that the cache keeps beside a table named by its id."""
+"""The version of description.json, which the cache keeps beside each table."""
 
 log = logging.getLogger(__name__)
 

@@ -37,9 +37,8 @@ def read_training_table(
 ) -> TrainingTable:
     """The table in a file, to learn from. With no `targets`, its last column is the target."""
     with _naming(str(path)):
-        return fit_schema(
-            read_table(path, options, targets), targets, options, task, (), group, any_categories
-        )
+        table = read_table(path, options, targets)
+        return fit_schema(table, targets, options, task, (), group, any_categories)
 
 
 def read_new_rows(
@@ -117,8 +116,8 @@ def _as_dataset(name: str, table: TrainingTable, asked_for: str | None) -> Datas
     notes = (f"{summary}.", *table.notes, *_describe_encoding(schema.inputs), *table.warnings)
     kinds = (field.kind for field in schema.inputs for _ in field.feature_names)
     indicators = tuple(column for column, kind in enumerate(kinds) if kind == "category")
-    inputs = schema.feature_names
-    return Dataset(name, X, y, task, inputs, target.name, indicators=indicators, notes=notes)
+    features = schema.feature_names
+    return Dataset(name, X, y, task, features, target.name, indicators=indicators, notes=notes)
 
 
 def _describe_encoding(fields: tuple[Field, ...]) -> Iterator[str]:

@@ -11,7 +11,7 @@ MAX_CELLS = 10_000_000
 MAX_COLUMNS = 5_000
 MAX_CATEGORIES = 100
 MAX_CATEGORIES_IN_FIT = 20_000
-"""For an input, where it need not have an indicator for each."""
+"""For an input of `fit`, which can encode categories without an indicator for each."""
 CHUNK_CELLS = 250_000
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,8 @@ class RawColumn:
 
     def texts(self, rows: Any = slice(None)) -> list[str]:
         cells = self.cells[rows]
-        values = cells if cells.dtype == np.float32 else cells.tolist()  # 0.1 is not 0.100000001.
+        # As a Python float, a float32's 0.1 would be written 0.10000000149011612.
+        values = cells if cells.dtype == np.float32 else cells.tolist()
         return list(map(cell_text, values))
 
     @property
@@ -68,13 +69,13 @@ class RawTable:
     is_transposed: bool = False
     """True for a MATLAB file with an observation in each column."""
 
-    def in_chunks(self) -> Iterator["RawTable"]:
+    def in_chunks(self) -> Iterator[Self]:
         step = chunk_rows(len(self.columns))
         for rows in (slice(start, start + step) for start in range(0, len(self.row_numbers), step)):
             columns = [replace(column, cells=column.cells[rows]) for column in self.columns]
             yield replace(self, columns=columns, row_numbers=self.row_numbers[rows])
 
-    def renamed(self, names: Sequence[str]) -> "RawTable":
+    def renamed(self, names: Sequence[str]) -> Self:
         columns = [replace(c, name=name) for c, name in zip(self.columns, names, strict=True)]
         return replace(self, columns=columns)
 
@@ -160,7 +161,7 @@ class Expected:
     widths: tuple[int, ...] = ()
     """The numbers of columns that a table to predict may have if it names none of them."""
     is_one_number: bool = False
-    """A line such as 1,5 is one number, as it would have been in the training file."""
+    """The model has one input, with a decimal comma, so a line such as 1,5 is one number."""
     is_transposed: bool = False
     """How a MATLAB matrix to predict lies, if it fits either way."""
 

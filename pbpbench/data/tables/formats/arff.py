@@ -38,7 +38,8 @@ def read_arff(file: Lines, expected: Expected, notes: list[str]) -> Iterator[Raw
     for chunk in iter(lambda: list(islice(rows, chunk_rows(len(attributes)))), []):
         try:
             columns = _columns(attributes, chunk, numbers_as="real")
-        except DataError:  # As text, a stray word is named with its column, or is a mark for gaps.
+        except DataError:
+            # Left to our own parser, a stray word can be named by its cell, or taken by --na.
             columns = _columns(attributes, chunk, numbers_as="string")
         yield RawTable(columns, np.array([number for number, _ in chunk]), notes)
     if chunk is None:
@@ -70,7 +71,8 @@ def _columns(
 ) -> list[RawColumn]:
     lines = [(0, "@relation table")]
     for number, name, kind in attributes:
-        kind = re.sub(r"(?i)^(?:numeric|real|integer)\b.*", numbers_as, kind)  # Cuts nothing off.
+        # liac-arff would cut the decimals off an integer's values, and cannot read dates.
+        kind = re.sub(r"(?i)^(?:numeric|real|integer)\b.*", numbers_as, kind)
         lines.append((number, f"@attribute {name} {re.sub(r'(?i)^date.*', 'string', kind)}"))
     lines += [(0, "@data"), *rows]
     try:
@@ -82,15 +84,15 @@ def _columns(
         number, line = lines[at - 1]
         raise DataError(f"row {number} is not valid ARFF ({cause}): {shown(line)}.") from error
     grid = np.array(parsed["data"], dtype=object)
-    return [
-        RawColumn(
-            tidy(name), at + 1, _cells(grid[:, at], kind, attributes[at][2]), type(kind) is list
-        )
-        for at, (name, kind) in enumerate(parsed["attributes"])
-    ]
+    columns = []
+    for at, (name, kind) in enumerate(parsed["attributes"]):
+        cells = _cells(grid[:, at], kind, attributes[at][2])
+        columns.append(RawColumn(tidy(name), at + 1, cells, is_declared=type(kind) is list))
+    return columns
 
 
 def _cells(values: Any, kind: str | list[str], declared: str) -> Any:
+    # A nominal flag such as {0,1} counts as a number, which needs only one input.
     if kind == "REAL" or (len(kind) <= 2 and set(kind) <= {"-1", "0", "1", "2"}):
         return values.astype(float)
     if date := re.fullmatch(r"""(?i)date\s+["']?(.*dd.*?)["']?""", declared):

@@ -18,7 +18,7 @@ _SEPARATORS = "\t;|, "
 """In order of preference: a comma or a space is likelier than the others to be part of a cell."""
 
 _RULE = re.compile(r"(?=[-=#*_+|:\s]+$).*?[-=#*_]{3}")
-# The mark in "# of rooms" means "number", and so does one that other names have too.
+# A # means "number", and starts no comment, in "# of rooms" and in "# rooms,# baths".
 _COMMENT_MARK = re.compile(r"(?i)#[ \t]*$|# (?!of\s|.*[,;|\t]\s*# )")
 _LONE_DIGITS = re.compile(r"(?<![^\s,;|\"])[-+−.]*\d[\d.]*(?:[eE][-+]?\d+)?(?![^\s,;|\"])")
 
@@ -39,10 +39,10 @@ def read_delimited(lines: Lines, expected: Expected, notes: list[str]) -> Iterat
 
 
 def _merit(rows: list[Row], separator: str, expected: Expected) -> tuple[int, ...]:
-    """What speaks for a separator, from the weightiest. How many numbers it yields does not.
+    """What speaks for a separator, the weightiest first.
 
-    It shows a model's inputs; it splits the header as it does the data; it leaves no numbers joined
-    in a cell; and it gives rows of one length.
+    It reveals a model's inputs; it splits the header as it does the data; it leaves no numbers
+    joined in a cell; and it gives rows of one length.
     """
     if not (data := _data(rows)):
         return ()
@@ -102,7 +102,7 @@ def _sample(lines: Lines, separator: str) -> list[Row]:
 
 
 def _rows(lines: Iterable[tuple[int, str]], separator: str, strict: bool = True) -> Iterator[Row]:
-    start: tuple[int, bool, bool] | None = None  # Of the row that the reader is in.
+    start: tuple[int, bool, bool] | None = None  # The open row: number, is_comment, is_quoted.
     number = 0
 
     def prepared() -> Iterator[str]:
@@ -136,7 +136,8 @@ def _without_markup(line: str, separator: str) -> tuple[str, bool]:
     if not (_COMMENT_MARK.match(line) or (separator == " " and line[:2] in ("% ", "%"))):
         return line, False
     line = line[1:].lstrip(" ")
-    return line.replace('"', "") if line.count('"') % 2 else line, True  # Prose may leave one open.
+    # A quotation mark that a comment leaves open would swallow the rows below.
+    return line.replace('"', "") if line.count('"') % 2 else line, True
 
 
 def _swallows_rows(cells: list[str], separator: str) -> bool:

@@ -64,7 +64,7 @@ class Sample:
         return self._header_by_looks()
 
     def _aligned(self, row: Row, below: list[Row], separator: str) -> Row:
-        """A row of names that is one longer or shorter than the data, as programs write them."""
+        """The row, fitted to the data if it is a header with one name too many or too few."""
         if not below or len(below[0].cells) != self.length or not all(map(is_word, row.cells)):
             return row
         if len(row.cells) == self.length + 1 and row.cells[0].endswith(":"):

@@ -15,7 +15,7 @@ from pbpbench.errors import DataError
 
 _MOST_FOOTNOTES = 1_000
 _LABEL = re.compile(r"[^\W\d]+:(?: |$)")
-"""As in "Source: ..."."""
+"""The start of a footnote, such as "Source: "."""
 
 ONE_COLUMN = (
     "it needs a target and at least one input, but only one column was found. Cells can be "
@@ -46,7 +46,8 @@ def find_table(
     check_size(0, width)
     names = list(map(tidy, header.cells)) if header else [f"x{n + 1}" for n in range(width)]
     if header and header.is_comment and separator != " " and not filled[0].is_comment:
-        names[0] = f"# {names[0]}"  # A program that comments its header comments its title too.
+        # The title above has no comment mark, so this # is part of the first name.
+        names[0] = f"# {names[0]}"
     notes += _describe_top(header, [row for row in filled[:start] if row.number != model.number])
 
     first = header.number + 1 if header else model.number
@@ -100,7 +101,7 @@ def _data_rows(rows: Iterable[Row], model: Row, sample: Sample, notes: list[str]
         if row.is_comment:
             n_comments, first_comment = n_comments + 1, first_comment or row.number
         elif not n_filled and len(row.cells) < width > 1:
-            continue  # Separators show a row of gaps. Only a table of one column has none to show.
+            continue  # A blank line. A row of gaps has its separators, unless there is one column.
         elif (
             len(held) < _MOST_FOOTNOTES
             and (len(row.cells) != width or n_filled < 2 or _LABEL.match(str(row.cells[0])))

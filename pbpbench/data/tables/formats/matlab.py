@@ -91,7 +91,7 @@ def _load(content: bytes, only: str | None, notes: list[str]) -> _Matrices:
 
 
 def _unpacked_size(file: bytes) -> int:
-    """Of a file's one variable, from its tag. A cell array's shape does not show its size."""
+    """The bytes of a file's one variable, from its tag. A cell array's shape does not tell."""
     order: Any = "little" if file[126:128] == b"IM" else "big"
     is_packed = int.from_bytes(file[128:132], order) == 15
     tag = zlib.decompressobj().decompress(file[136:], 8) if is_packed else file[128:136]

@@ -46,7 +46,7 @@ def read_parquet(content: bytes, notes: list[str]) -> RawTable:
 
 
 def _check_unpacked(content: bytes, file: Any, names: list[str]) -> None:
-    """The sizes that the file states count a text once, however many cells refer to it."""
+    """Measure the texts too: the stated sizes count each once, however many cells repeat it."""
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     parts = [group.column(at) for group in groups for at in range(group.num_columns)]
     check_unpacked(sum(p.total_uncompressed_size for p in parts if p.path_in_schema in names))

@@ -39,7 +39,7 @@ class Lines:
         return islice(enumerate(self._split(self._encoding), 1), min(self._n_skipped, 2**62), None)
 
     def check_length(self, width: int, n_above: int = 0) -> None:
-        """Refuse a long file before splitting it. Empty rows are free."""
+        """Refuse a long file before splitting it. Empty rows do not count."""
         if self._file.seek(0, io.SEEK_END) * width <= limits.MAX_CELLS:
             return
         filled = (line for number, line in self if number > n_above and _is_filled(line))
@@ -47,10 +47,11 @@ class Lines:
         limits.check_size(n_rows, width, "it has at least")
 
     def _find_encoding(self) -> str:
-        """That of the first line which shows one. The padding completes a UTF-16 or 32 line end."""
+        """The encoding of the first line that is not ASCII."""
         lines = (line for line in self._split("latin-1", keep="\0") if not line.isascii())
         line = next(lines, "").encode("latin-1") + b"\n"
         known = ["utf-8", "windows-1252", "latin-1"]
+        # The padding completes a line end in UTF-16 or UTF-32.
         found = UnicodeDammit(line + bytes(-len(line) % 4), user_encodings=known)
         return found.original_encoding or "utf-8"
 

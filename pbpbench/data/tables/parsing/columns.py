@@ -86,10 +86,8 @@ def parse_columns(
         kind = evidence.kind
         settled = settle_for_training(evidence, proofs, table, options)
         values = readings[spelling := settled or SPELLINGS[kind][0]]
-        faults, values = (
-            find_faults(cells, values),
-            without_codes(values, kind, spelling, na[column]),
-        )
+        faults = find_faults(cells, values)
+        values = without_codes(values, kind, spelling, na[column])
         parsed[column] = Parsed(kind, values, faults, evidence.to_save(settled))
     return {column: parsed[column] for column in na}
 
@@ -167,8 +165,8 @@ def holds_dates(column: RawColumn) -> bool:
         return False
     texts = list(map(cell_text, like))
     if all(map(is_number, texts)) and not any(re.match(r"0\d", text) for text in texts):
-        return False  # 10.2024 may be a number, and 01.2024 is not written like one.
-    # A few faulty dates are errors. Many are codes that only resemble dates, such as 2019-20.
+        return False  # 10.2024 may be a number, unless a month like 01.2024 stands beside it.
+    # A few impossible dates are typos. If there are many, these are codes, such as 2019-20.
     readings = read_values(RawColumn("", 0, np.array(like, dtype=object)), "date")
     return max(np.isfinite(days).mean() for days in readings.values()) > 0.8
 

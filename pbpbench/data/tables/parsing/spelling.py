@@ -42,8 +42,9 @@ class Evidence:
     n_values: int = 0
     n_proofs: Counter[str] = field(default_factory=Counter)
     proofs: dict[str, _Cell] = field(default_factory=dict)
+    """For each spelling, the first cell that is possible in no other."""
     open: dict[bool, _Cell] = field(default_factory=dict)
-    """The first open cell that is written with a point, and the first that is not."""
+    """Under True, the first open cell that is written with a point; under False, without."""
     jumps: Counter[str] = field(default_factory=Counter)
     """Rows tend to be in order of time, which a wrong reading turns into jumps back and forth."""
     suggests_thousands: bool = False
@@ -93,7 +94,7 @@ def gather_proofs(every: Iterable[Evidence]) -> Proofs:
     found: Proofs = defaultdict(dict)
     for own in every:
         for spelling, cell in own.proofs.items():
-            if own.kind == "date" or not cell.is_month:  # 10.2024 shows no decimal mark.
+            if own.kind == "date" or not cell.is_month:  # 10.2024 may be a month, not a decimal.
                 found[own.kind, own.saved].setdefault(spelling, cell)
     return found
 
@@ -101,7 +102,7 @@ def gather_proofs(every: Iterable[Evidence]) -> Proofs:
 def settle_for_training(
     own: Evidence, in_file: Proofs, table: RawTable, options: TableOptions
 ) -> str | None:
-    """By an option, the column's cells, the file's other columns or custom, if any shows it."""
+    """The spelling by an option, the column's cells, other columns or custom, in that order."""
     if given := _given(own, options):
         return given
     if own.proven:
@@ -152,7 +153,8 @@ def settle_for_prediction(
 def _given(own: Evidence, options: TableOptions) -> str | None:
     if own.kind == "date":
         return options.dates
-    return options.decimal if own.open or not own.proven else None  # 3.5 needs no telling.
+    # A column of cells like 3.5 keeps its own mark, since the option is meant for the others.
+    return options.decimal if own.open or not own.proven else None
 
 
 def _usual(
@@ -170,6 +172,7 @@ def _usual(
 
 
 def _tell(own: Evidence, table: RawTable, spelling: str, why: str = "") -> None:
+    """Warn that the spelling is a guess."""
     cell = next(iter(own.open.values()))
     if own.kind == "date":
         read = date_text(cell.values[spelling])
@@ -202,5 +205,6 @@ def _refusal(own: Evidence, stranger: _Cell | None = None) -> DataError:
 
 
 def _only(choices: Iterable[str | None]) -> str | None:
+    """The choice, if there is exactly one."""
     first, *others = [*choices] or [None]
     return None if others else first

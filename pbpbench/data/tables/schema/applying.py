@@ -32,7 +32,7 @@ class OutputColumn(NamedTuple):
     """Its values, if they are the model's input or answer."""
     days: Floats | None = None
     separator: str = ""
-    """That of its text file, if nobody knows what the column holds."""
+    """The text file's separator, for a column that is only copied and may hold numbers."""
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,10 @@ def apply_schema(
     first = next(survey)  # It settles which column is which.
     names = _names(first, schema)
     first = first.renamed(names)
-    may_lack = set(map(name_key, schema.columns))  # So the options given to `fit` serve again.
+    may_lack = set(map(name_key, schema.columns))  # Options may name columns of training.
     na = list(first.gap_marks(options.na, may_lack).values())
     chosen = set(first.choose_all(options.inputs or options.drop, may_lack))
-    first.choose_all(options.categorical, may_lack)  # The model knows its categories already.
+    first.choose_all(options.categorical, may_lack)  # Only checked: the schema has the kinds.
     found = zip(_find_inputs(first, schema), schema.inputs, strict=True)
     fields = {at: replace(field, na=field.na + na[at]) for at, field in found}
 
@@ -126,7 +126,7 @@ def _find_targets(table: RawTable, schema: Schema, na: list[tuple[str, ...]]) ->
 def _actual(
     table: RawTable, schema: Schema, targets: dict[int, Field], unread: dict[str, tuple[int, str]]
 ) -> Floats:
-    """They are only scored, so a cell that cannot be read is no error. `unread` counts those."""
+    """The targets' values. A bad cell is counted in `unread`, since only the scores need it."""
     actual = np.full((len(table.row_numbers), len(schema.targets)), np.nan)
     for at, field in targets.items():
         own = actual[:, [each.name for each in schema.targets].index(field.name)]
@@ -250,9 +250,8 @@ def _match_categories(field: Field, column: RawColumn, remarks: dict[int, list[s
     values = np.array([positions.get(label, np.nan) for label in labels], dtype=float)
     for row, label in enumerate(labels):
         if label == GAP:
-            remarks[row].append(
-                f"{field.name}: missing{', a category of its own' * (GAP in positions)}"
-            )
+            known = ", a category of its own" if GAP in positions else ""
+            remarks[row].append(f"{field.name}: missing{known}")
         elif label not in positions:
             remarks[row].append(f"{field.name}: new category {shown(label)}")
     return values

@@ -24,7 +24,7 @@ class Field:
     kind: Kind
     gaps: int
     fill: tuple[float, ...]
-    """What takes the place of NaN: the median, or each category's share of the rows."""
+    """The median, or each category's share. Saved models of formats 1 and 2 fill gaps with it."""
     low: float = 0.0
     high: float = 0.0
     categories: tuple[str, ...] = ()
@@ -33,7 +33,7 @@ class Field:
     na: tuple[str, ...] = ()
     """The user's marks for a gap."""
     is_whole: bool = False
-    """Whether all its numbers are."""
+    """Whether all its numbers are whole."""
 
     @classmethod
     def fit(
@@ -42,11 +42,9 @@ class Field:
         known = values[~np.isnan(values)]
         gaps = len(values) - len(known)
         if kind != "category":
-            low, median, high = known.min(), np.median(known), known.max()
+            low, median, high = map(float, (known.min(), np.median(known), known.max()))
             is_whole = bool(np.all(known % 1 == 0))
-            return cls(
-                name, kind, gaps, (float(median),), float(low), float(high), is_whole=is_whole
-            )
+            return cls(name, kind, gaps, (median,), low, high, is_whole=is_whole)
         counts = np.bincount(known.astype(int), minlength=len(categories))
         gaps += int(counts[-1]) if GAP in categories else 0
         return cls(name, kind, gaps, tuple((counts / len(known)).tolist()), categories=categories)

@@ -29,7 +29,8 @@ from pbpbench.data.tables.table import Floats, Mask, RawColumn, RawTable
 from pbpbench.data.wording import counted, listed, shown
 from pbpbench.errors import DataError, UsageError
 
-_RECURRING = 3  # Rows. Texts that seldom have so many are ids.
+_RECURRING = 3
+"""A column is one of ids if few of its rows have a text that occurs so often."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,14 @@ class TrainingTable:
     targets: Floats
     """(rows, targets). Each row has at least one of them."""
     row_numbers: NDArray[np.int64]
-    """Where each is in the file."""
+    """Each row's number in the file."""
     roles: tuple[tuple[str, str, Field | None], ...]
     """Each column's name, its role and, unless it was left out, its field."""
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     group: str = ""
     groups: NDArray[np.int64] | None = None
-    """A number for each row, which those share that have one value in the column `group`."""
+    """Each row's value in the column `group`, as a number from 0."""
 
 
 def fit_schema(
@@ -186,7 +187,7 @@ def _choose_columns(
 
 
 def _is_flag(column: RawColumn) -> bool:
-    """Two stored numbers say in one input all that two indicators would."""
+    """Whether the column stores two numbers at most, so that one input says all of it."""
     cells = column.cells
     return cells.dtype.kind in "iuf" and len(np.unique(cells[~np.isnan(cells)])) <= 2
 
@@ -234,15 +235,13 @@ def _are_categories(
     table: RawTable, column: RawColumn, labels: list[str], is_asked_for: bool, any_categories: bool
 ) -> bool:
     """Whether the labels can be an input. If they are names, the column is left out."""
-    counts, most = (
-        Counter(filter(None, labels)),
-        MAX_CATEGORIES_IN_FIT if any_categories else MAX_CATEGORIES,
-    )
-    distinct, fits = set(counts), len(counts) <= most
+    counts = Counter(filter(None, labels))
+    most = MAX_CATEGORIES_IN_FIT if any_categories else MAX_CATEGORIES
+    fits = len(counts) <= most
     recurring = sum(count for count in counts.values() if count >= _RECURRING)
     if not holds_names(labels) or (fits and (is_asked_for or recurring >= counts.total() / 4)):
         return True
-    holds = f"holds {len(distinct):,} different texts, such as {shown(labels[0] or max(distinct))}"
+    holds = f"holds {len(counts):,} different texts, such as {shown(labels[0] or max(counts))}"
     limit = f"and the limit is {most:,} categories"
     if is_asked_for:
         raise DataError(f"{column} {holds}, {limit}. Take it out of --inputs and --categorical.")
@@ -252,7 +251,7 @@ def _are_categories(
 
 
 def _gap_last(label: str) -> tuple[bool, str]:
-    """A gap is a category of its own: no shed is not the commonest shed."""
+    """A gap is a category of its own, since it often means that the row has none of these."""
     return label == GAP, label
 
 
@@ -288,9 +287,8 @@ def _target(
             f"classification needs 2 to {MAX_CATEGORIES} classes, but the target, {column}, "
             f"has {counted(len(classes), 'distinct value')}. Name another with --target."
         )
-    return _categories(
-        column.name, labels, [classes[at] for at in typed_classes(classes).argsort()]
-    )
+    in_order = [classes[at] for at in typed_classes(classes).argsort()]
+    return _categories(column.name, labels, in_order)
 
 
 def _in_one_case(table: RawTable, column: RawColumn, labels: list[str]) -> list[str]:

@@ -25,8 +25,8 @@ _STATISTICS = {"median", "min", "minimum", "max", "maximum", "count", "n", "sd",
 
 # How unlikely it must be that an observation equals the sums or means by chance.
 _SURE, _LIKELY = 1e-3, 0.05
-_LIMITS = (0, _SURE**2), (_SURE, _LIKELY), (_LIKELY, 1)
-"""To leave a row out, and to name it: a plain row, one set apart, and one with a known label."""
+# The chance under which a row is left out, and that under which it is named in a warning.
+_IF_PLAIN, _IF_SET_APART, _IF_NAMED = (0, _SURE**2), (_SURE, _LIKELY), (_LIKELY, 1)
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,11 @@ def find_observations(table: RawTable, parsed: Mapping[RawColumn, Parsed]) -> Ma
         labels, is_set_apart = _labels(table, row, counts)
         above, is_named = slice(end or row), bool(labels & (_TOTALS | _MEANS | _STATISTICS))
         chance = _chance(numeric, row, above, any_statistic=bool(end or labels & _STATISTICS))
-        # A total's other cells may be ratios, or have gone stale.
+        # One sum is enough here, since a total's other cells may be ratios, or out of date.
         has_sum = (is_set_apart or is_named) and any(_is_sum(each, row, above) for each in numeric)
-        limit, suspect_limit = _LIMITS[2 if is_named else is_set_apart]
+        limit, suspect_limit = (
+            _IF_NAMED if is_named else _IF_SET_APART if is_set_apart else _IF_PLAIN
+        )
         if chance < (1 if end else limit) or (has_sum and labels & _TOTALS):
             summaries.append(row)
             labelled += [row] if is_named else []
@@ -73,7 +75,7 @@ def find_observations(table: RawTable, parsed: Mapping[RawColumn, Parsed]) -> Ma
         elif has_sum or labels & (_TOTALS | _MEANS) or chance < suspect_limit:
             suspects.append(row)
     if end and suspects and suspects[-1] > end:
-        # Observations may follow, so a match above them needs its label.
+        # Data may go on below the first summary, so only the labelled ones are left out.
         suspects, summaries = suspects + summaries, labelled
     if _chance(numeric, 0, slice(1, end)) < _SURE**2:  # Some tables lead with their total.
         suspects.append(0)

@@ -87,7 +87,7 @@ def _missing_code(values: Floats) -> int | None:
         if not value.is_integer() or abs(value) > 1e15:
             continue
         if value in (0, -1) and counts[at] > max(2, _MANY * len(values)):
-            continue  # "None of it" is a level like any other.
+            continue  # So common a value is likely to be real, as a dose of 0 is.
         distance, span = np.abs(rest - value).min(), np.ptp(rest)
         is_nines = bool(re.fullmatch(r"-?99+", str(int(value))))
         is_only_negative = value < 0 <= rest[0] and distance > 3 * np.median(np.diff(rest))
