@@ -29,18 +29,20 @@ if TYPE_CHECKING:
     type=click.Choice(["committee", "lm", "pbp"]),
     default="committee",
     show_default=True,
-    help="The model of numbers. A target of words gets PBP's classifier.",
+    help="The model of numbers. A target of classes gets PBP's classifier.",
 )
 @click.option(
     "--group",
     metavar="COLUMN",
-    help="Rows that share a value here, such as a batch's, belong together.",
+    help="Rows that share a value here, such as a batch's, are held out together, and the "
+    "intervals are those of a new group. It needs five values or more, and no gap. It is no input, "
+    "unless --inputs names it.",
 )
 @click.option(
     "--bounds",
     multiple=True,
     metavar="TARGET=LOW:HIGH",
-    help="No prediction lies beyond these. Either end may be empty.",
+    help="No prediction lies beyond these. Either end may be empty. May be repeated.",
 )
 @click.option(
     "--held-out",
@@ -54,21 +56,22 @@ if TYPE_CHECKING:
     multiple=True,
     callback=split_assignments,
     metavar="KEY=VALUE",
-    help="Change one of the model's parameters. May be repeated.",
+    help="Set one of the estimator's parameters, as in hidden_layer_sizes=20,10. May be repeated.",
 )
 @click.option(
     "--seed",
     type=click.IntRange(0, 2**32 - 1),
     default=0,
+    show_default=True,
     metavar="N",
-    help="Seeds the model and the choice of held-out rows.",
+    help="Seeds the models and the choice of held-out rows.",
 )
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     default="model.npz",
     show_default=True,
-    help="The model's file. The figure gets the same name, with .png.",
+    help="The model's file. The figure gets the same name, with .png, and shows up to 20 targets.",
 )
 @force_option
 @table_options
@@ -85,7 +88,10 @@ def fit(
     force: bool,
     table_options: "TableOptions",
 ) -> None:
-    """Learn from a table, say how well that went, and save the model."""
+    """Learn from a table, say how well that went, and save the model.
+
+    The model remembers --na and --categorical, and how the table spelt its numbers and dates.
+    """
     from pbpbench.atomic import atomic_file
     from pbpbench.data.tables import read_training_table
     from pbpbench.models.saving import is_saved_model

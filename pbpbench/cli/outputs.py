@@ -11,7 +11,10 @@ from pbpbench.errors import UsageError
 _OTHER_FORMATS = (".xls", ".xlsm", ".ods", ".parquet", ".mat", ".npz", ".gz")
 
 force_option = click.option(
-    "--force", is_flag=True, help="Replace a file that is no earlier output of this command."
+    "--force",
+    is_flag=True,
+    help="Replace any file. Otherwise only an empty one is replaced, or an earlier output of the "
+    "same kind to which no column or sheet was added. An input is never replaced.",
 )
 
 

@@ -30,14 +30,16 @@ if TYPE_CHECKING:
     "specs",
     multiple=True,
     metavar="TARGET=LOW:HIGH",
-    help="Also give the probability of a value in this range. Either end may be empty.",
+    help="Add the column TARGET_in_spec: the probability of a value in this range, ends included. "
+    "Either end may be empty. May be repeated.",
 )
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     default="predictions.csv",
     show_default=True,
-    help="The file to write: a workbook if it ends in .xlsx, or else CSV.",
+    help="The file to write: a workbook if it ends in .xlsx, or else CSV. It cannot be the table "
+    "or the model.",
 )
 @force_option
 @table_options
@@ -52,7 +54,9 @@ def predict(
 ) -> None:
     """Predict each row of a table, with a model that `fit` saved.
 
-    Here, --inputs and --drop choose the table's columns to copy beside the predictions.
+    Here, --inputs and --drop choose the table's columns to copy beside the predictions, and
+    --decimal and --dates describe this table, however the training table was spelt. The model
+    remembers the --na and --categorical that `fit` was given.
     """
     from pbpbench.data.tables import read_new_rows
     from pbpbench.data.wording import counted

@@ -24,7 +24,8 @@ target_option = click.option(
     multiple=True,
     callback=_one_target,
     metavar="COLUMN",
-    help="The target of your own table.  [default: the last column]",
+    help="The target of your own table, by name or by number from 1.  [default: the last column "
+    "that holds neither names nor dates, or the one that OpenML names]",
 )
 
 
@@ -32,14 +33,21 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options to a command, which gets them as one value, `table_options`."""
 
     @click.option(
-        "--inputs", multiple=True, metavar="A,B", help="Use only these columns as inputs."
+        "--inputs",
+        multiple=True,
+        metavar="A,B",
+        help="Use only these columns as inputs. Here and below, a column is a name, in any letter "
+        "case, or a number from 1.",
     )
-    @click.option("--drop", multiple=True, metavar="A,B", help="Leave these columns out.")
+    @click.option(
+        "--drop", multiple=True, metavar="A,B", help="Leave these columns out. Not with --inputs."
+    )
     @click.option(
         "--categorical",
         multiple=True,
         metavar="A,B",
-        help="These columns hold categories or classes, even if they look like numbers.",
+        help="These columns hold categories, or a target's classes, even if they look like "
+        "numbers, as postcodes do.",
     )
     @click.option(
         "--decimal",
@@ -55,15 +63,22 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "--na",
         multiple=True,
         metavar="[COLUMN=]VALUE",
-        help="A value that marks a gap, in one column or in all. May be repeated.",
+        help="A value that marks a gap, in one column or in all; -200 also covers -200.0. May be "
+        "repeated.",
     )
-    @click.option("--encoding", metavar="NAME", help="A text file's encoding, such as cp850.")
-    @click.option("--sheet", metavar="NAME", help="A workbook's sheet, or a MATLAB variable.")
+    @click.option(
+        "--encoding", metavar="NAME", help="A text file's encoding, such as cp850 or shift_jis."
+    )
+    @click.option(
+        "--sheet",
+        metavar="NAME",
+        help="A workbook's sheet, by name or number, or one variable of a MATLAB file.",
+    )
     @click.option(
         "--skip-rows",
         type=click.IntRange(min=0),
         metavar="N",
-        help="Pass over the file's first N rows.",
+        help="Pass over the first N rows, empty ones included, before looking for the header.",
     )
     @wraps(command)
     def with_options(**arguments: Any) -> Any:
