@@ -52,12 +52,34 @@ class Estimator(BaseEstimator, ABC):
         """The inverse of `_model_state`."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to exactly `path`, for `pbpbench.load`."""
+        """Write the fitted model to a file, for `pbpbench.load`.
+
+        The file is a NumPy .npz archive with a JSON header, and nothing in it is pickled. A
+        `random_state` that is a generator is saved as None.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Written atomically, under exactly this name.
+        """
         check_is_fitted(self)
         saving.save(self, path)
 
     def novelty(self, X: ArrayLike) -> Array:
-        """How unlike the training rows each row is: about 1 at their edge, and more beyond."""
+        """Measure how unlike the training rows each row is. It needs the safeguard.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to measure.
+
+        Returns
+        -------
+        novelty : ndarray of shape (n_samples,)
+            About 1 at the edge of the training rows, and more beyond. From 1 on, the error bars
+            widen, and at 4 the model knows no more than the target's variance or the classes'
+            shares. With several targets, it is the largest of their models'.
+        """
         inputs, summaries = self._checked_inputs(X), [m._novelty for m in self._target_models]
         if None in summaries:
             raise ValueError(

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 from numpy.typing import ArrayLike
-from sklearn.utils import gen_batches
 
 from pbpbench.models import Array
+from pbpbench.models.blocks import blocks
 from pbpbench.models.distributions import Distribution, Scalable
 
 # The moments are integrals of the distribution function, out to so many deviations on each side.
@@ -33,7 +33,7 @@ class Link:
         return z
 
     def log_slope(self, z: Array) -> Array:
-        """Of y by z."""
+        """ln dy/dz."""
         return np.zeros_like(z)
 
 
@@ -61,9 +61,9 @@ class LogLink(Link):
 
     def log_slope(self, z: Array) -> Array:
         slope = np.minimum(z, self.knee)
-        return (
-            np.where(z < math.log(self.floor), math.log(self.step), slope) if self.floor else slope
-        )
+        if not self.floor:
+            return slope
+        return np.where(z < math.log(self.floor), math.log(self.step), slope)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,18 +84,17 @@ class Bounded(Distribution):
     def keeping_mean(
         cls, learnt: Scalable, link: Link, low: float, high: float, lift: Array | float = 0.0
     ) -> Self:
-        """With the shift at which the mean of z, clipped, is its own mean and `lift`."""
+        """Shifted so that clipping leaves the mean of z where it was, plus `lift`."""
         mean, std = learnt.mean(), learnt.std()
         below, above = (link.forward(np.full(len(mean), end)) for end in (low, high))
         clearance = np.minimum(2 * _CLEARANCE * learnt.shortfall(mean), (above - below) / 4)
         shift = wanted = np.clip(lift, below + clearance - mean, above - clearance - mean)
         for _ in range(_NEWTON_STEPS):
             change, inside = _clipping(learnt, mean, below - shift, above - shift)
-            if np.all(abs(shift + change - wanted) <= _TOLERANCE * std):
+            error = shift + change - wanted
+            if np.all(abs(error) <= _TOLERANCE * std):
                 break
-            shift = shift - np.clip(
-                (shift + change - wanted) / np.maximum(inside, 1e-12), -std, std
-            )
+            shift = shift - np.clip(error / np.maximum(inside, 1e-12), -std, std)
         return cls(learnt, link, shift, low, high)
 
     def unbounded(self) -> Self:
@@ -149,10 +148,8 @@ class Bounded(Distribution):
 
         E[y − c] = ∫ P(y > t) dt − ∫ P(y < t) dt, and E[(y − c)²] has 2 (t − c) under both.
         """
-        std, ends = (
-            self.learnt.std(),
-            [self.link.forward(np.array(y)) for y in (self.low, self.high)],
-        )
+        std = self.learnt.std()
+        ends = [self.link.forward(np.array(y)) for y in (self.low, self.high)]
         start = np.clip(self.learnt.mean() + self.shift, *ends)
         centre = self.link.inverse(start)
         log_unit = self.link.log_slope(start + 4 * std)  # So that no square overflows.
@@ -160,7 +157,7 @@ class Bounded(Distribution):
         first, second = np.zeros((2, len(std)))
         for side, end in zip((-1, 1), ends, strict=True):
             span = np.arcsinh(np.minimum(side * (end - start) / std, _REACH))
-            for nodes in gen_batches(len(_NODES), 1 + _AT_ONCE // len(std)):
+            for nodes in blocks(len(_NODES), 1 + _AT_ONCE // len(std)):
                 u = span * (1 + _NODES[nodes]) / 2  # The nodes thin out toward the tail.
                 z = start + side * std * np.sinh(u)
                 tail = (1 + side) / 2 - side * self.learnt.cdf(z - self.shift)

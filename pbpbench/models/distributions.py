@@ -1,8 +1,4 @@
-"""Predictive distributions, with the methods of SciPy's frozen distributions.
-
-Each object holds one distribution for every entry of its `shape`: (rows,), or (rows, targets).
-Arguments broadcast against that shape, so `cdf(grid[:, None])` gives (grid, rows).
-"""
+"""Predictive distributions, with the methods of SciPy's frozen distributions."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -19,54 +15,181 @@ from pbpbench.models.checks import new_generator
 
 
 class Distribution(ABC):
-    """What a model believes of each row's target, noise included."""
+    """What a model believes of each row's target, in its units and with the noise.
+
+    A regressor's `predict_distribution` makes it. PBP's and LM's are normal, and the committee's
+    is a mixture. Each may be on the log scale, or cut at a bound. Arguments broadcast against
+    `shape`, as in SciPy's frozen distributions, so `cdf(grid[:, None])` gives (grid, rows).
+
+    Attributes
+    ----------
+    shape : tuple of int
+        (n_samples,) or (n_samples, n_targets). Each entry has a distribution of its own.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pbpbench import BayesianLMRegressor
+    >>> random = np.random.default_rng(0)
+    >>> X = random.uniform(-2, 2, (200, 1))
+    >>> y = X[:, 0] + random.normal(0, 0.1, 200)
+    >>> model = BayesianLMRegressor((), random_state=0).fit(X, y)
+    >>> distribution = model.predict_distribution([[-1.0], [1.0]])
+    >>> low, high = distribution.interval(0.95)
+    >>> low.round(1).tolist(), high.round(1).tolist()
+    ([-1.2, 0.8], [-0.8, 1.2])
+    >>> distribution.rvs((1000, 2), random_state=0).shape
+    (1000, 2)
+    """
 
     @abstractmethod
     def mean(self) -> Array:
-        """The expected value."""
+        """The expected value.
+
+        Returns
+        -------
+        mean : ndarray of shape `shape`
+            What `predict` gives.
+        """
 
     @abstractmethod
     def epistemic_std(self) -> Array:
-        """The uncertainty about the function, which more rows would reduce."""
+        """The uncertainty about the function, which more rows would reduce.
+
+        Returns
+        -------
+        std : ndarray of shape `shape`
+            Its square and that of `aleatoric_std` add up to the variance.
+        """
 
     @abstractmethod
     def aleatoric_std(self) -> Array:
-        """The noise around the function, which more rows would not reduce."""
+        """The noise around the function, which more rows would not reduce.
+
+        Returns
+        -------
+        std : ndarray of shape `shape`
+            Its square and that of `epistemic_std` add up to the variance.
+        """
 
     @abstractmethod
     def logpdf(self, y: ArrayLike) -> Array:
-        """The log of the density at y."""
+        """The log of the density.
+
+        Parameters
+        ----------
+        y : array-like
+            Values of the target, which broadcast against `shape`.
+
+        Returns
+        -------
+        log_density : ndarray
+            On a bound, the log of the probability of exactly that value.
+        """
 
     @abstractmethod
     def cdf(self, y: ArrayLike) -> Array:
-        """The probability of a value of at most y."""
+        """The distribution function.
+
+        Parameters
+        ----------
+        y : array-like
+            Values of the target, which broadcast against `shape`.
+
+        Returns
+        -------
+        probability : ndarray
+            That of a value of at most y.
+        """
 
     @abstractmethod
     def ppf(self, q: ArrayLike) -> Array:
-        """The quantile: the value at which `cdf` reaches q."""
+        """The quantile function.
+
+        Parameters
+        ----------
+        q : array-like
+            Probabilities, which broadcast against `shape`.
+
+        Returns
+        -------
+        quantile : ndarray
+            The value at which `cdf` reaches q.
+        """
 
     def unbounded(self) -> Self:
-        """With any mass on a bound spread beyond it again, so that `pdf` is all density."""
+        """Spread the probability that lies on a bound beyond it again.
+
+        Returns
+        -------
+        distribution : Distribution
+            One whose `pdf` is a density everywhere.
+        """
         return self
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """(n_samples,) or (n_samples, n_targets)."""
         return self.mean().shape
 
     def std(self) -> Array:
+        """The standard deviation, noise included.
+
+        Returns
+        -------
+        std : ndarray of shape `shape`
+            What `predict` gives with `return_std`.
+        """
         return np.hypot(self.epistemic_std(), self.aleatoric_std())
 
     def var(self) -> Array:
+        """The variance, noise included.
+
+        Returns
+        -------
+        variance : ndarray of shape `shape`
+            The square of `std`.
+        """
         return self.std() ** 2
 
     def median(self) -> Array:
+        """The median.
+
+        Returns
+        -------
+        median : ndarray of shape `shape`
+            The quantile at 0.5.
+        """
         return self.ppf(0.5)
 
     def pdf(self, y: ArrayLike) -> Array:
+        """The density.
+
+        Parameters
+        ----------
+        y : array-like
+            Values of the target, which broadcast against `shape`.
+
+        Returns
+        -------
+        density : ndarray
+            On a bound, the probability of exactly that value.
+        """
         return np.exp(self.logpdf(y))
 
     def interval(self, confidence: ArrayLike) -> tuple[Array, Array]:
-        """The lower and upper ends of the central interval with that probability."""
+        """The central interval.
+
+        Parameters
+        ----------
+        confidence : float or array-like
+            The probability inside it, from 0 to 1. It broadcasts against `shape`.
+
+        Returns
+        -------
+        low, high : ndarray
+            Its ends, each with the same probability beyond it.
+        """
         level = np.asarray(confidence, dtype=float)
         if not np.all((level >= 0) & (level <= 1)):
             raise ValueError(f"confidence must lie between 0 and 1; got {confidence!r}.")
@@ -75,7 +198,21 @@ class Distribution(ABC):
         return low, high
 
     def rvs(self, size: int | Sequence[int] | None = None, random_state: Any = None) -> Array:
-        """Independent draws. As in SciPy, `size` is the result's whole shape: (draws, rows)."""
+        """Draw targets, independently from row to row. For whole functions, see `sample_y`.
+
+        Parameters
+        ----------
+        size : int or tuple of int, default=None
+            As in SciPy, the whole shape of the result, such as (n_draws, n_samples). None gives
+            one draw for each entry.
+        random_state : int, RandomState, Generator or None, default=None
+            Seeds the draws.
+
+        Returns
+        -------
+        draws : ndarray of shape `size`
+            Noise included.
+        """
         shape = self.shape if size is None else tuple(np.atleast_1d(size).tolist())
         ends = zip(self.shape[::-1], shape[::-1], strict=False)
         if any(own not in (1, asked) for own, asked in ends):

@@ -56,15 +56,45 @@ class Regressor(RegressorMixin, Estimator):
         return Scaling.fit(values, weights)
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
-        """Learn from X (rows, inputs) and y, which is (rows,) or (rows, targets).
+        """Learn from the rows, in place of any earlier fit.
 
-        `groups` has a label for each row. Rows with one label, such as a batch's, are held out
-        together, and the error bars are those of a new group.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with nothing missing. Dates and durations are refused, since they have no
+            fixed unit. A sparse matrix is made dense, up to 100 million cells. An input that is
+            constant, to within rounding, has no effect whatever it holds later.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Several targets get a model each. A single column counts as one target.
+        groups : array-like of shape (n_samples,), default=None
+            Labels for rows that belong together, such as a batch's. A group is held out together
+            and counts as one row, so the error bars are those of a new group. It takes five groups
+            or more, and the safeguard.
+
+        Returns
+        -------
+        self : object
+            The fitted model. A fit that fails or is interrupted leaves the model as it was.
         """
         return self._fit(X, y, groups)
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
-        """The predictive mean; with `return_std`, also the standard deviation, noise included."""
+        """Predict the mean of each row's target.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+        return_std : bool, default=False
+            Also return the standard deviation.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The mean of `predict_distribution(X)`.
+        std : ndarray of the same shape
+            Its standard deviation, noise included. Only with `return_std`.
+        """
         if return_std:
             distribution = self.predict_distribution(X)
             return distribution.mean(), distribution.std()
@@ -72,7 +102,18 @@ class Regressor(RegressorMixin, Estimator):
         return self._by_target([model._mean(inputs) for model in self._target_models])
 
     def predict_distribution(self, X: ArrayLike) -> Distribution:
-        """Each row's predictive distribution, in y's units and with the noise."""
+        """Predict the whole distribution of each row's target.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+
+        Returns
+        -------
+        distribution : Distribution of shape (n_samples,) or (n_samples, n_targets)
+            In y's units and with the noise. It has the methods of SciPy's frozen distributions.
+        """
         inputs = self._checked_inputs(X)
         targets = [model._distribution(inputs) for model in self._target_models]
         return SeveralTargets(targets) if len(targets) > 1 else targets[0]
@@ -86,11 +127,22 @@ class Regressor(RegressorMixin, Estimator):
 
     @property
     def target_scale_(self) -> Any:
-        """ "linear" or "log". With several targets, a list of them."""
+        """Either "linear" or "log". With several targets, a list of them."""
         return self._of_each_target(lambda target: "log" if target.is_log else "linear")
 
     def set_params(self, **parameters: Any) -> Self:
-        """As in scikit-learn. With several targets, the model of each gets them too."""
+        """Set parameters, as in scikit-learn, here and in each of `estimators_`.
+
+        Parameters
+        ----------
+        **parameters : dict
+            The new values, by name.
+
+        Returns
+        -------
+        self : object
+            This model.
+        """
         for model in getattr(self, "estimators_", ()):
             model.set_params(**parameters)
         return super().set_params(**parameters)
@@ -166,7 +218,7 @@ class Regressor(RegressorMixin, Estimator):
         weights = None if weights is None else groups.means(weights)
         self._input_scaling = self._fit_scaling(self._target.inputs_to_learn(X), weights)
         self._target_scaling = scaling = self._fit_scaling(means, weights)
-        if groups.has_replicates and not scaling.rows:  # The means may be equal, and the rows not.
+        if groups.has_replicates and not scaling.rows:  # Equal means of unequal replicates.
             self._target_scaling = scaling = self._fit_scaling(measured)
         specimens = Specimens(
             self._scaled_inputs(X), scaling.apply(means), weights, groups, scaling.apply(measured)
@@ -207,7 +259,7 @@ class Regressor(RegressorMixin, Estimator):
         return self._target.distribution(learnt)
 
     def _guarded_distribution(self, X: Array) -> Scalable:
-        """That of the standardised target, for rows in the user's units."""
+        """The standardised target's, widened by novelty, for rows in the user's units."""
         return self._widened(self._scaled_distribution(self._scaled_inputs(X)), X)
 
     def _widened(self, scaled: Family, X: Array) -> Family:
@@ -262,10 +314,21 @@ class NetworkRegressor(Regressor):
         return np.array(variances) if len(variances) > 1 else variances[0]
 
     def sample_y(self, X: ArrayLike, n_samples: int = 1, random_state: Any = None) -> Array:
-        """Functions drawn from the posterior, without noise: (rows, n_samples).
+        """Draw whole functions from the posterior, without noise.
 
-        With several targets the shape is (rows, targets, n_samples). The same `random_state`
-        gives the same functions, whatever X is.
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            Where to evaluate them.
+        n_samples : int, default=1
+            How many to draw.
+        random_state : int, RandomState, Generator or None, default=None
+            The same seed gives the same functions, whatever X is.
+
+        Returns
+        -------
+        samples : ndarray of shape (n_rows, n_samples) or (n_rows, n_targets, n_samples)
+            Away from the training rows, they fan out as the error bars do.
         """
         check_count("n_samples", n_samples)
         inputs, random = self._checked_inputs(X), new_generator(random_state)

@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
+import pbpbench
 from pbpbench.atomic import atomic_file
 from pbpbench.models import Array
 from pbpbench.models.migration import upgraded
@@ -19,18 +20,13 @@ FORMAT_VERSION = 3
 State = dict[str, Any]
 """Numbers, text, None and arrays, nested in lists, tuples and dicts."""
 
-# A file can name these classes and no others.
-_MODULES = {
-    "BayesianLMRegressor": "pbpbench.models.lm.estimator",
-    "CommitteeRegressor": "pbpbench.models.committee.estimator",
-    "PBPClassifier": "pbpbench.models.pbp.classifier",
-    "PBPRegressor": "pbpbench.models.pbp.regressor",
-    "TableModel": "pbpbench.tabular.model",
-}
+# A file can name a public estimator or a table's model, and nothing else. Each is imported only
+# when a file needs it.
+_HOMES = pbpbench._HOMES | {"TableModel": "tabular.model"}
 
 
 class Savable(Protocol):
-    """What a class in `_MODULES` must offer."""
+    """What a class must offer to be saved."""
 
     def _to_state(self) -> State: ...
 
@@ -42,17 +38,30 @@ def save(model: Savable, path: str | os.PathLike[str]) -> None:
     """Write the model to exactly `path`, atomically."""
     arrays: dict[str, Any] = {}
     encoded = _encode(describe(model), arrays)
-    header = {
-        "format_version": FORMAT_VERSION,
-        "model": encoded,
-        "digest": digest(encoded, arrays),
-    }
+    header = {"format_version": FORMAT_VERSION, "model": encoded, "digest": digest(encoded, arrays)}
     with atomic_file(Path(path)) as file:
         np.savez_compressed(file, header=np.array(json.dumps(header)), **arrays)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote. Raises ValueError for a damaged or newer file."""
+    """Read a saved model. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file from a model's `save` or from `pbpbench fit`, in this release or an earlier one.
+
+    Returns
+    -------
+    model : estimator or TableModel
+        On the same kind of processor, it predicts to the bit as it did. A model from before
+        release 2.0 has no summary of its rows, and so no `novelty`.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, has been changed, or is in a newer format.
+    """
     with Path(path).open("rb") as file:
         try:
             with np.load(file, allow_pickle=False) as stored:
@@ -60,14 +69,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 version = header["format_version"]
                 if version <= FORMAT_VERSION:
                     arrays = {name: stored[name] for name in stored if name != "header"}
-                    description = _decode(header["model"], arrays)
-                    if not (
-                        header["digest"] == digest(header["model"], arrays)
-                        if version >= 3
-                        else is_consistent(description)
-                    ):
-                        raise ValueError("Its arrays are not those that were saved.")
-                    return rebuild(upgraded(description, version))
+                    return rebuild(upgraded(_verified(header, arrays), version))
         except Exception as error:  # zipfile, zlib, NumPy and json each have their own kinds.
             raise ValueError(f"{path} is damaged, or is not a saved pbpbench model.") from error
     raise ValueError(
@@ -88,7 +90,7 @@ def is_saved_model(path: Path) -> bool:
 def describe(model: Savable) -> State:
     """A fitted model as plain data."""
     name = type(model).__name__
-    if name not in _MODULES:
+    if name not in _HOMES:
         raise TypeError(f"Only pbpbench's own estimators can be saved, not the subclass {name}.")
     return {"class": name, **model._to_state()}
 
@@ -96,7 +98,19 @@ def describe(model: Savable) -> State:
 def rebuild(description: State) -> Any:
     """The inverse of `describe`."""
     name = description["class"]
-    return getattr(import_module(_MODULES[name]), name)._from_state(description)
+    return getattr(import_module(f"pbpbench.{_HOMES[name]}"), name)._from_state(description)
+
+
+def _verified(header: State, arrays: dict[str, Array]) -> State:
+    """A file's description of its model, if nothing in it has been changed."""
+    description = _decode(header["model"], arrays)
+    if header["format_version"] >= 3:
+        is_sound = header["digest"] == digest(header["model"], arrays)
+    else:
+        is_sound = is_consistent(description)
+    if not is_sound:
+        raise ValueError("Its arrays are not those that were saved.")
+    return description
 
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:

@@ -19,7 +19,7 @@ _EQUALLY_LONG = (
 
 
 def digest(encoded: Any, arrays: dict[str, Array]) -> str:
-    """Of all that a file holds. Files have one from format 3 on."""
+    """A hash of all that a file holds. Files have one from format 3 on."""
     total = hashlib.sha256(json.dumps(encoded).encode())
     for name, array in sorted(arrays.items()):
         total.update(f"{name}{array.dtype.str}{array.shape}".encode() + array.tobytes())

@@ -1,1 +1,1 @@
-"""A committee of PBP and LM networks that weighs and calibrates itself on held-out rows."""
+"""A committee of networks, trees and a Gaussian process, weighted on held-out rows."""

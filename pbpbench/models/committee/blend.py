@@ -27,8 +27,9 @@ class Blend:
     widths: Array
     weights: Array
     stretch: float
-    """To the power of the share, the factor on the t's width."""
+    """The t's width is multiplied by `stretch ** share`."""
     narrowest: float
+    """The least standard deviation of the t."""
     familiar: float
     """The epistemic deviation beyond which the share fades. Far from the data, trees are flat."""
 

@@ -1,4 +1,4 @@
-"""From the kinds' averages to one Student's t, fitted on held-out rows."""
+"""From the members' averages to one Student's t, fitted on held-out rows."""
 
 import math
 from dataclasses import dataclass, replace
@@ -24,8 +24,8 @@ _PRIORS = {
     "between_kinds": (-1.0, 1.0),
     "tail": (2.0, 1.0),
 }
-_ROWS_FOR_EQUAL_WEIGHTS = 0.6  # The weights' Dirichlet prior is worth this many rows for each kind.
-_LARGEST_EXCUSE = 3.0
+_ROWS_FOR_EQUAL_WEIGHTS = 0.6  # What the weights' Dirichlet prior is worth for each member.
+_LARGEST_DISCOUNT = 3.0
 _NARROWEST_SHARE = 0.02  # Of the held-out RMSE.
 _FAMILIAR_PERCENTILE = 99
 _SMALLEST_NOISE = 1e-16
@@ -34,7 +34,7 @@ _SEARCH_RADIUS = 12.0  # Around the start, in logs. It keeps the exponentials fi
 
 @dataclass(frozen=True)
 class Calibration:
-    """With w = softmax(logits), and sums over the kinds:
+    """With w = softmax(logits), and sums over the members:
 
     mean = Σ w means
     aleatoric = noise exp(level + power log_noise + slope mean)
@@ -42,7 +42,7 @@ class Calibration:
                      + exp(between_kinds) (means − mean)²)
 
     Both variances are multiplied by `widening`. Two more rules act only far from the data, where
-    held-out rows say nothing. A kind whose members disagree wildly loses weight in the mean. And
+    held-out rows say nothing. A member whose models disagree wildly loses weight in the mean. And
     what the networks' own variance has beyond `familiar` counts in full, as the trees are flat.
     """
 
@@ -57,10 +57,11 @@ class Calibration:
     narrowest: float = 0.0
     """The least standard deviation of the t, and the least scale of a kernel beside it."""
     wild_spread: float = math.inf
-    """The spread at which a kind's weight in the mean is halved."""
+    """The spread at which a member's weight in the mean is halved."""
     is_network: Array | bool = True
-    """For each kind."""
+    """For each member."""
     familiar: float = 0.0
+    """The networks' variance that nearly all held-out rows stayed under."""
 
     @classmethod
     def fit(cls, rows: HeldOut, is_network: Array | bool = True) -> Self:
@@ -72,8 +73,8 @@ class Calibration:
         errors = rows.averages.mean - rows.y
         first = cls._given(_least_squares_logits(errors, rows.weights), rows, is_network)
         t = first.distribution(rows.averages)
-        # A far target must still pull at the mean, so its excuse is limited.
-        trust = 1 / np.minimum(np.hypot(t.std(), t.mean() - rows.y), _LARGEST_EXCUSE * t.std())
+        # A large error lowers a row's weight only so far, or the mean would ignore a long tail.
+        trust = 1 / np.minimum(np.hypot(t.std(), t.mean() - rows.y), _LARGEST_DISCOUNT * t.std())
         logits = _least_squares_logits(errors * np.sqrt(trust / trust.mean()), rows.weights)
         return cls._given(logits, rows, is_network)
 
@@ -86,7 +87,7 @@ class Calibration:
         start = cls(
             logits=logits,
             terms={},
-            # For Gaussian errors, twice the median square is near the variance. Outliers leave it.
+            # For Gaussian errors, twice the median square is near the variance, outliers or not.
             noise=max(2 * float(np.median(squares)), _SMALLEST_NOISE),
             log_noise_range=(low, centre, high),
             target_range=(math.floor(4 * y.min()) / 4, math.ceil(4 * y.max()) / 4),
@@ -134,13 +135,13 @@ class Calibration:
             + terms["slope"] * np.clip(mean, *self.target_range)
         )
         aleatoric = self.widening * self.noise * np.exp(np.clip(exponent, -50, 50))
-        by_kind = (
-            # Only held-out rows have an excess.
+        by_member = (
+            # The excess allows for a held-out row's mean being that of two models, not of all.
             averages.spread * (np.exp(terms["spread"]) + w * averages.excess)
             + np.exp(terms["epistemic"]) * averages.epistemic_variance
             + np.exp(terms["between_kinds"]) * (averages.mean - mean) ** 2
         )
-        epistemic = self.widening * np.sum(w * by_kind, axis=0)
+        epistemic = self.widening * np.sum(w * by_member, axis=0)
         return mean, epistemic, np.maximum(aleatoric, self.narrowest**2 - epistemic)
 
     def _networks_variance(self, averages: Averages) -> Array:
@@ -158,9 +159,9 @@ class Calibration:
 
 
 def _least_squares_logits(errors: Array, row_weights: Array) -> Array:
-    """For the weights that add up to 1 and best cancel the errors, which are (kinds, rows)."""
-    kinds, rows = len(errors), row_weights.sum()
-    products = errors * row_weights @ errors.T / rows + _SMALLEST_NOISE * np.eye(kinds)
+    """For the weights that add up to 1 and best cancel the errors, which are (members, rows)."""
+    members, rows = len(errors), row_weights.sum()
+    products = errors * row_weights @ errors.T / rows + _SMALLEST_NOISE * np.eye(members)
 
     def loss(logits: Array) -> tuple[float, Array]:
         """That of Gaussian errors of unknown size, with the prior. Also its gradient."""
@@ -177,5 +178,5 @@ def _narrowest(y: Array, rmse: float) -> float:
     """The floor against spikes, whose likelihood on a repeated target would have no limit."""
     values, index = np.unique(y, return_inverse=True)
     gaps = np.diff(values, prepend=-np.inf, append=np.inf)
-    step = float(np.median(np.minimum(gaps[:-1], gaps[1:])[index]))  # A stray value leaves it.
+    step = float(np.median(np.minimum(gaps[:-1], gaps[1:])[index]))  # Robust to a stray value.
     return max(min(step / np.sqrt(12), rmse), _NARROWEST_SHARE * rmse)

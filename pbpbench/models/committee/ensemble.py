@@ -8,15 +8,15 @@ from threadpoolctl import threadpool_limits
 
 from pbpbench.models import Array
 from pbpbench.models.committee.folds import overlapping_folds
-from pbpbench.models.committee.members import earlier  # noqa: F401  (A file may name its classes.)
+from pbpbench.models.committee.members import earlier  # noqa: F401  (Registers old files' members.)
 from pbpbench.models.committee.members.member import (
+    ByFold,
     Lesson,
     Member,
-    Prediction,
     member_from_state,
     member_to_state,
 )
-from pbpbench.models.committee.recipe import MEMBERS, WARPED, Recipe
+from pbpbench.models.committee.recipe import MEMBERS, Recipe
 from pbpbench.models.committee.warp import Warp
 from pbpbench.models.progress import Tick
 from pbpbench.models.safeguard.groups import Specimens
@@ -36,7 +36,8 @@ class Averages(NamedTuple):
     spread: Array
     """The variance among the models' means."""
     excess: Array
-    """The share of `spread` by which `mean` varies more than the average of all models would."""
+    """A held-out row's `mean` averages only the models that did not see it. This is the share of
+    `spread` by which it therefore varies more than the average of all would. On new rows, 0."""
 
 
 class HeldOut(NamedTuple):
@@ -47,14 +48,17 @@ class HeldOut(NamedTuple):
     """What single trees of the forest predict: (rows, trees)."""
     y: Array
     weights: Array
-    """Those of a group add up to 1."""
+    """For each row. Those of a group add up to 1."""
 
 
 class Seat(NamedTuple):
+    """A trained member, and how the committee uses it."""
+
     member: Member
     is_sound: Array
     """For each of its models, whether it did not diverge."""
     is_warped: bool
+    """Saved with the model, since no member of formats 1 and 2 was."""
 
 
 @dataclass(frozen=True)
@@ -67,12 +71,10 @@ class Ensemble:
     def predict(self, X: Array) -> tuple[Averages, Array | None]:
         """The averages, and what single trees of the forest predict."""
         if len(X) > _ROWS_AT_ONCE:
-            parts, trees = zip(
-                *map(self.predict, np.array_split(X, 1 + len(X) // _ROWS_AT_ONCE)), strict=True
-            )
-            return Averages(*np.concatenate(parts, axis=2)), None if trees[
-                0
-            ] is None else np.vstack(trees)
+            blocks = np.array_split(X, 1 + len(X) // _ROWS_AT_ONCE)
+            parts, trees = zip(*map(self.predict, blocks), strict=True)
+            centres = None if trees[0] is None else np.vstack(trees)
+            return Averages(*np.concatenate(parts, axis=2)), centres
         warped, centres = self.warp.apply(X) if self.warp else X, None
         averages = Averages(*np.zeros((5, len(self.seats), len(X))))
         for at, (member, is_sound, is_warped) in enumerate(self.seats.values()):
@@ -118,18 +120,19 @@ def train_ensemble(
     folds = list(map(groups.specimens_in, overlapping_folds(groups.count, recipe.folds, random)))
     judged = np.unique(np.concatenate(folds))
     is_unseen = np.array([np.isin(judged, fold) for fold in folds])
-    tables = {False: specimens, True: replace(specimens, X=warp.apply(specimens.X))}
+    warped = replace(specimens, X=warp.apply(specimens.X))
     seats, fields, centres, n_dropped = {}, [], None, 0
     with threadpool_limits(1):  # The folds are the parallel part.
         for name, plan in recipe.plans.items():
-            table, seed = tables[name in WARPED], random.randint(2**31 - 1)
-            member = MEMBERS[name].train(Lesson(table, folds, least_averaged, seed, n_jobs), **plan)
+            kind, seed = MEMBERS[name], random.randint(2**31 - 1)
+            table = warped if kind.is_warped else specimens
+            member = kind.train(Lesson(table, folds, least_averaged, seed, n_jobs), **plan)
             with np.errstate(over="ignore", invalid="ignore"):
                 prediction = member.predict(table.X[judged])
                 is_sound = _are_sound(prediction, specimens.y[judged], is_unseen)
             n_dropped += int(np.count_nonzero(~is_sound))
             if is_sound.any():
-                seats[name] = Seat(member, is_sound, name in WARPED)
+                seats[name] = Seat(member, is_sound, kind.is_warped)
                 fields.append(_held_out_averages(prediction, is_unseen & is_sound[:, None]))
                 if prediction.by_tree is not None and is_sound.all():
                     centres = _held_out_centres(prediction.by_tree, is_unseen)
@@ -150,7 +153,7 @@ def train_ensemble(
     )
 
 
-def _are_sound(prediction: Prediction, y: Array, is_unseen: Array) -> Array:
+def _are_sound(prediction: ByFold, y: Array, is_unseen: Array) -> Array:
     """Whether each model is finite, and not thrice as far off as a constant on its fold."""
     errors = np.mean((prediction.mean - y) ** 2, axis=1, where=is_unseen)
     of_a_constant = np.maximum(is_unseen @ y**2 / is_unseen.sum(axis=1), 1)
@@ -158,7 +161,7 @@ def _are_sound(prediction: Prediction, y: Array, is_unseen: Array) -> Array:
     return np.all([errors < 9 * of_a_constant, *are_finite], axis=0)
 
 
-def _held_out_averages(prediction: Prediction, counts: Array) -> Array:
+def _held_out_averages(prediction: ByFold, counts: Array) -> Array:
     """The fields of `Averages` for one member, from the models that count for each row, or NaN."""
     models = np.where(counts.any(axis=0), counts.sum(axis=0), np.nan)
     fields = [
@@ -171,14 +174,10 @@ def _held_out_averages(prediction: Prediction, counts: Array) -> Array:
 
 
 def _held_out_centres(by_tree: Array, is_unseen: Array) -> Array:
-    """From the first and the last model that did not see each row."""
+    """What the trees of the first and the last model that did not see a row predict for it."""
+    first, last = is_unseen.argmax(axis=0), -1 - is_unseen[::-1].argmax(axis=0)
     rows = np.arange(is_unseen.shape[1])
-    return np.hstack(
-        [
-            by_tree[is_unseen.argmax(axis=0), rows],
-            by_tree[-1 - is_unseen[::-1].argmax(axis=0), rows],
-        ]
-    )
+    return np.hstack([by_tree[first, rows], by_tree[last, rows]])
 
 
 def _without_gaps(fields: Array) -> Averages:

@@ -22,27 +22,69 @@ from pbpbench.models.validation import check_rows
 class CommitteeRegressor(Regressor):
     """Networks, trees and a Gaussian process, weighted and calibrated on rows each did not see.
 
+    Each member is one kind of model, trained once without each fold of the rows. The predictive
+    distribution is a Student's t, mixed with kernels on the trees' predictions where held-out rows
+    show that they help. There is nothing to tune, and the safeguard is always on.
+
     Parameters
     ----------
-    effort : scales the number of members, and with it the time.
-    min_rows_averaged : the fewest rows, or groups, behind a stored point or leaf. With 1, the model
-        holds its training rows.
-    bounds : (low, high), beyond which no prediction lies, with None for an open end. "auto" is a
-        lower bound of 0 if the targets press against it.
-    target_scale : "linear" or "log". "auto" learns the log of a positive, skewed target, if
-        held-out rows prefer that.
-    n_jobs : threads that train members, as in scikit-learn. The result does not depend on it.
-    verbose : show a progress bar.
-    random_state : seeds the held-out rows and the members.
+    effort : float, default=1.0
+        Scales the number of folds, and with it the time.
+    min_rows_averaged : int, default=3
+        The fewest rows, or groups, behind a stored point or leaf. Raise it to blur what a saved
+        model reveals. With 1, the model holds its training rows.
+    bounds : "auto", None or (low, high), default="auto"
+        No mean or quantile lies beyond them, and a training target that does is refused. None sets
+        no bound, or leaves one end open. "auto" is a lower bound of 0, if no target is negative
+        and the least is within a quarter of a standard deviation of 0.
+    target_scale : {"auto", "linear", "log"}, default="auto"
+        The scale on which the target is learnt. "auto" takes the log of a positive, skewed target
+        if held-out rows prefer it. Neither "auto" infers anything from under ten rows.
+    n_jobs : int or None, default=None
+        The threads that train the folds: None for one, and -1 for one on each core. The result
+        does not depend on it.
+    verbose : bool, default=False
+        Show a progress bar on standard error.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the folds and the members.
 
     Attributes
     ----------
-    weights_ : the weight of each kind of member in the mean.
-    degrees_of_freedom_ : of the Student's t in the predictive distribution.
-    n_members_, n_dropped_ : the members kept, and those that diverged.
-    bounds_, target_scale_ : those that were given or found.
-    wild_rows_ : the rows that were left out, for a value wildly far from all others.
-    estimators_ : with several targets, the committee of each, which has the attributes above.
+    weights_ : dict of str to float
+        Each member's weight in the mean, by name. They add up to 1.
+    degrees_of_freedom_ : float
+        Those of the Student's t, which are more than 3.
+    n_members_ : int
+        The models that were kept, over all members and folds.
+    n_dropped_ : int
+        The models that diverged.
+    bounds_ : (float, float)
+        The bounds that were given or found, infinite at an open end.
+    target_scale_ : {"linear", "log"}
+        The scale that was given or found.
+    wild_rows_ : ndarray of int
+        The training rows that were left out, for a value wildly far from all others.
+    n_features_in_ : int
+        The number of inputs.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had names that are all text.
+    estimators_ : list
+        With several targets only: the model of each, which has the attributes above. This model
+        then keeps `bounds_` and `target_scale_`, with an entry a target.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pbpbench import CommitteeRegressor
+    >>> random = np.random.default_rng(0)
+    >>> X = random.uniform(-2, 2, (200, 1))
+    >>> y = np.sin(X[:, 0]) + random.normal(0, 0.1, 200)
+    >>> model = CommitteeRegressor(effort=0.2, random_state=0).fit(X, y)
+    >>> mean, std = model.predict([[-1.0], [1.0]], return_std=True)
+    >>> bool(np.all(abs(mean - np.sin([-1, 1])) < std))
+    True
+    >>> sorted(model.weights_)
+    ['boosting', 'forest', 'gp', 'lm', 'lm-deep', 'pbp', 'pbp-ramps']
     """
 
     safeguard = True
@@ -68,7 +110,20 @@ class CommitteeRegressor(Regressor):
         self.random_state = random_state
 
     def log_density(self, X: ArrayLike, y: ArrayLike) -> Array:
-        """The log of the predictive density at each row's target, with no mass on a bound."""
+        """Score targets by the log of their predictive density.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their targets.
+
+        Returns
+        -------
+        log_density : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            That of `predict_distribution(X).unbounded()`, which has no mass on a bound.
+        """
         distribution = self.predict_distribution(X).unbounded()
         targets = check_rows(self, X, y, reset=False)[1]
         return distribution.logpdf(targets.reshape(distribution.shape))

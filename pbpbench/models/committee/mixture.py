@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import beta, stdtr, stdtrit
 
 from pbpbench.models import Array
+from pbpbench.models.blocks import blocks
 from pbpbench.models.distributions import Scalable, StudentT
 from pbpbench.models.kernels.jit import kernel
 
@@ -70,8 +71,8 @@ class KernelMixture(Scalable):
         levels, rows = self._with_rows(q)
         quantiles = np.select([levels == 0, levels == 1], [-np.inf, np.inf], np.nan)
         inside = np.flatnonzero((levels > 0) & (levels < 1))
-        for start in range(0, len(inside), _AT_ONCE):
-            batch = inside[start : start + _AT_ONCE]
+        for block in blocks(len(inside), _AT_ONCE):
+            batch = inside[block]
             quantiles.flat[batch] = self._solve(levels.flat[batch], rows.flat[batch])
         return self.shift + self.scale * quantiles
 
@@ -87,9 +88,8 @@ class KernelMixture(Scalable):
         trees = random.integers(self.centres.shape[1], size=shape)
         noise = random.choice(self.widths, shape, p=self.weights)
         noise *= random.standard_t(_KERNEL_DEGREES, shape)
-        kernels = self.shift + self.scale * (
-            self.centres[np.arange(len(self.share)), trees] + noise
-        )
+        centres = self.centres[np.arange(len(self.share)), trees]
+        kernels = self.shift + self.scale * (centres + noise)
         return np.where(random.random(shape) < self.share, kernels, self.core._draw(shape, random))
 
     def _with_rows(self, values: ArrayLike) -> tuple[Array, ...]:
@@ -130,7 +130,7 @@ class KernelMixture(Scalable):
                 newton = x - excess / self._density(x, row)
             is_inside = (low[left] < newton) & (newton < high[left]) & (step < 8 or step % 2 == 1)
             guess[left] = np.where(is_inside, newton, (low[left] + high[left]) / 2)
-            left = left[guess[left] != x]  # No float lies between.
+            left = left[guess[left] != x]  # Its bracket has shrunk to neighbouring floats.
         return guess
 
     def _density(self, inner: Array, rows: Array) -> Array:

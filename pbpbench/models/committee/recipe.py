@@ -1,6 +1,6 @@
 """The committee's members, and how many folds they get. Only the table's shape plays a part.
 
-The constants, here and in the members' plans, come from the tables in docs/committee.md.
+The constants, here and in the members' plans, were chosen on `benchmarks/committee_problems.py`.
 """
 
 from typing import NamedTuple
@@ -23,8 +23,7 @@ MEMBERS: dict[str, type[Member]] = {
     "forest": ForestMember,
     "boosting": BoostingMember,
 }
-WARPED = ("pbp", "lm-deep", "gp", "forest", "boosting")
-"""Those that see long-tailed inputs with their tails drawn in."""
+"""By their keys in `weights_`. Each draws its seed in turn, so a new one goes last."""
 
 _MOST_FOLDS, _FEWEST_FOLDS, _ROWS_FOR_MOST = 10, 3, 200
 

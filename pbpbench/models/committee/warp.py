@@ -28,7 +28,7 @@ class Warp(NamedTuple):
         # A one-sided tail is measured from the short end, which makes this nearly a logarithm.
         centres = np.select([skew > _SKEWED, skew < -_SKEWED], [low, high], middle)
         widths = np.maximum(np.where(abs(skew) > _SKEWED, abs(middle - centres), spread), 0.05)
-        # Rounded, they are no row's values.
+        # Rounded, so that a saved model holds no row's value.
         centres, widths = centres[inputs].round(2), widths[inputs].round(2)
         bent = np.arcsinh((X[:, inputs] - centres) / widths)
         return cls(inputs, centres, widths, bent.mean(axis=0), bent.std(axis=0))

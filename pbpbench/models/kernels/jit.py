@@ -28,7 +28,7 @@ _SOURCES = (
     "pbp/compiled/*.py",
     "pbp/likelihoods.py",
 )
-"""All that is compiled into a kernel."""
+"""An edit to any of these compiles every kernel again. numba itself watches a kernel's own file."""
 _CODE = b"".join(path.read_bytes() for files in _SOURCES for path in sorted(_MODELS.glob(files)))
 _TARGET = f"{numba.__version__} {CPU_NAME} {CPU_FEATURES}".encode()
 _DIGEST = hashlib.sha256(_TARGET + _CODE).hexdigest()[:12]

@@ -21,7 +21,7 @@ from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.network import TanhNetwork
 from pbpbench.models.lm.objective import Objective
 from pbpbench.models.lm.posterior import LaplacePosterior
-from pbpbench.models.lm.training import Schedule, train
+from pbpbench.models.lm.training import LMSchedule, train
 from pbpbench.models.progress import Tick
 from pbpbench.models.safeguard.groups import FEWEST_GROUPS, Specimens
 from pbpbench.models.safeguard.optimism import LEAST_NOISE_SHARE, optimism
@@ -37,7 +37,8 @@ _MOST_STEPS, _SMALLEST_FALL = 20, 1e-3
 _MOST_CYCLES = 100  # For the evidence on a fold. Later cycles hardly change its held-out error.
 # The search ends once this many decays running are clearly worse than the best.
 _PATIENCE, _CLEARLY_WORSE = 3, 1.05
-_LUCKY_ROWS = 6  # A gain over a constant is doubted, in logs, by the square of this over N.
+# On N rows, variances are multiplied by the net's gain over a constant to the power (this / N)².
+_LUCKY_ROWS = 6
 _SMALL_WEIGHT = 0.3  # Below it, tanh is almost linear.
 
 
@@ -47,7 +48,7 @@ def evidence_is_trusted(network: TanhNetwork, gamma: float, n_rows: float) -> bo
     return gamma <= n_rows * _TRUSTED_GAMMA and n_rows > _FEWEST_TRUSTED
 
 
-class _Score(NamedTuple):
+class _HeldOutScore(NamedTuple):
     squared_error: float
     variance_factor: float
     """What the predicted variances must be multiplied by to match the errors."""
@@ -58,7 +59,7 @@ class CrossValidation:
     network: TanhNetwork
     start: Array
     free_output_bias: bool
-    schedule: Schedule
+    schedule: LMSchedule
     specimens: Specimens
     after_step: Tick
 
@@ -84,7 +85,7 @@ class CrossValidation:
         objective.beta = 1 / max(factor / objective.beta, LEAST_NOISE_SHARE * score.squared_error)
         return chosen
 
-    def _best_decay(self, folds: list[Array]) -> tuple[int, _Score]:
+    def _best_decay(self, folds: list[Array]) -> tuple[int, _HeldOutScore]:
         """The index of the decay with the least held-out error, and its score."""
         errors: list[float] = []
         for descents in zip(*(self._by_each_decay(~fold) for fold in folds), strict=True):
@@ -105,8 +106,8 @@ class CrossValidation:
 
     def _score(
         self, folds: list[Array], descents: Iterable[Descent], to_beat: float = math.inf
-    ) -> _Score:
-        """How nets do on the folds that each was trained without, until they cannot win."""
+    ) -> _HeldOutScore:
+        """How nets do on the folds that each was trained without. It gives up beyond `to_beat`."""
         X, y, counts = self._rows(slice(None))
         squares, variances = np.zeros((2, len(y)))
         for fold, descent in zip(folds, descents, strict=True):
@@ -114,8 +115,8 @@ class CrossValidation:
             squares[fold] = (mean - y[fold]) ** 2
             variances[fold] = variance + 1 / descent.objective.beta
             if np.average(squares, weights=counts) > to_beat:
-                return _Score(math.inf, math.nan)
-        return _Score(*np.average([squares, squares / variances], 1, counts).tolist())
+                return _HeldOutScore(math.inf, math.nan)
+        return _HeldOutScore(*np.average([squares, squares / variances], 1, counts).tolist())
 
     def _by_evidence(self, training: Array) -> Descent:
         descent = Descent(self._objective(training), self.start)

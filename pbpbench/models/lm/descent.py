@@ -1,7 +1,7 @@
 """Levenberg-Marquardt steps: Newton's, damped by μ until they lower the objective."""
 
 from pbpbench.models import Array
-from pbpbench.models.lm.evidence import Evidence
+from pbpbench.models.lm.evidence import LaplaceEvidence
 from pbpbench.models.lm.objective import Objective
 
 # The schedule that MATLAB documents for trainbr, with a floor so that μ cannot reach 0.
@@ -35,6 +35,6 @@ class Descent:
             mu *= _MU_FACTOR
         return 0.0
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> LaplaceEvidence:
         """The evidence at the present weights, α and β."""
         return self.objective.evidence(self.weights, self.sse)

@@ -17,7 +17,7 @@ from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.memory import check_memory
 from pbpbench.models.lm.network import TanhNetwork
 from pbpbench.models.lm.posterior import LaplacePosterior
-from pbpbench.models.lm.training import Schedule, train
+from pbpbench.models.lm.training import LMSchedule, train
 from pbpbench.models.progress import progress_bar
 from pbpbench.models.regression import NetworkRegressor
 from pbpbench.models.safeguard.groups import Specimens
@@ -49,71 +49,99 @@ _SAVED = (
 class BayesianLMRegressor(NetworkRegressor):
     """A tanh network trained by Levenberg-Marquardt, which finds its own weight decay.
 
+    This is the method of MATLAB's trainbr. It suits smooth problems and a few thousand weights.
+
     Parameters
     ----------
-    hidden_layer_sizes : sequence of int
-        The units of each hidden layer. With none, the model is Bayesian linear regression.
-    alpha_update : "em" or "common"
+    hidden_layer_sizes : sequence of int or int, default=(10,)
+        The tanh units in each hidden layer. With (), the model is Bayesian linear regression.
+    alpha_update : {"em", "common"}, default="em"
         The rule for the weights' precision α. "common", which Poland found in MATLAB's toolbox,
         can collapse to a constant on few rows.
-    max_cycles : int
+    max_cycles : int, default=500
         A cycle is one step of the weights, then one update of α and β.
-    update_from : int
-        The first cycle, counting from 1, that updates α and β.
-    tol : float
+    update_from : int, default=1
+        The first cycle, counted from 1, that updates α and β.
+    tol : float, default=1e-4
         Training has converged when, three cycles running, the objective falls by less than this
         share of itself and α and β move by less than 1%. With 0 it runs all cycles.
-    shortcuts : bool
+    shortcuts : bool, default=False
         Also connect the inputs straight to the output.
-    free_output_bias : bool
+    free_output_bias : bool, default=False
         Leave the output's bias out of the weight decay.
-    init : "gaussian" or "nguyen-widrow"
-        How the starting weights are drawn.
-    init_scale : float
+    init : {"gaussian", "nguyen-widrow"}, default="gaussian"
+        How the hidden layers' starting weights are drawn. The output's are always Gaussian.
+    init_scale : float, default=0.1
         The standard deviation of Gaussian starting weights.
-    scaling : bool
-        Standardise inputs and targets by the training rows.
-    safeguard : bool
+    scaling : bool, default=True
+        Standardise inputs and targets. Without it, values beyond ±100 get a warning.
+    safeguard : bool, default=True
         Keep the error bars honest on few rows, replicates, wild cells and unfamiliar rows. Where
-        the rows are too few for the evidence, cross-validation sets α and β. With False, the
-        model is the published algorithm and nothing else.
-    bounds : "auto", None or (low, high)
-        No prediction lies beyond them, and None leaves an end open. "auto" is a lower bound of 0
-        if the targets press against it.
-    target_scale : "auto", "linear" or "log"
-        "auto" learns the log of a positive, skewed target, if held-out rows prefer that.
-    verbose : bool
-        Show a progress bar.
-    random_state : int, RandomState, Generator or None
-        Seeds the starting weights.
+        the rows are too few for the evidence, cross-validation sets α and β. False is the
+        published algorithm and nothing else, and refuses `groups` and `novelty`.
+    bounds : "auto", None or (low, high), default="auto"
+        No mean or quantile lies beyond them, and a training target that does is refused. None sets
+        no bound, or leaves one end open. "auto" is a lower bound of 0, if no target is negative
+        and the least is within a quarter of a standard deviation of 0.
+    target_scale : {"auto", "linear", "log"}, default="auto"
+        The scale on which the target is learnt. "auto" takes the log of a positive, skewed target
+        if held-out rows prefer it. Neither "auto" infers anything from under ten rows, or without
+        the safeguard.
+    verbose : bool, default=False
+        Show a progress bar on standard error.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the starting weights and the safeguard's folds.
 
     Attributes
     ----------
     alpha_, beta_ : float
         The precisions of the weights and of the noise, on the scale that the network trains on.
-    regularisation_ : "evidence", "calibrated evidence" or "cross-validation"
+    regularisation_ : {"evidence", "calibrated evidence", "cross-validation"}
         What set α and β. With the last two, the safeguard has sized the error bars on held-out
         rows; with the last, those rows also chose the weight decay.
     gamma_ : float
-        The effective number of weights.
+        γ, the number of weights that the data determine.
     log_evidence_ : float
-        The Laplace approximation to ln p(y | X, α, β), in the units of y.
-    noise_variance_ : float
-        1 / β, in the units of y.
-    weights_ : array of shape (weights,)
-        Layer by layer and unit by unit, each unit's bias last.
+        The Laplace approximation to ln p(y | X, α, β), in y's units. It leaves out the symmetries
+        among hidden units, and tends to favour too few units on small sets.
+    weights_ : ndarray of shape (n_weights,)
+        Layer by layer and unit by unit, each unit's bias last. Shortcuts come just before the
+        output's bias. `sample_y` draws from the network linearised around these weights.
     n_cycles_ : int
-    stop_reason_ : "converged", "max_cycles" or "collapsed"
-    history_ : dict of arrays of shape (n_cycles_,)
-        alpha, beta, gamma, log_evidence, sse, ssw and mu. Like `n_cycles_` and `stop_reason_`,
-        it describes the training by the evidence, which always comes first. Its last α and β are
-        those that the model keeps.
-    bounds_, target_scale_
-        Those that were given or found.
-    wild_rows_ : array of int
-        The rows that were left out, for a value wildly far from all others.
+        The cycles of the training by the evidence, which comes before any cross-validation.
+    stop_reason_ : {"converged", "max_cycles", "collapsed"}
+        Why that training ended.
+    history_ : dict of ndarrays of shape (n_cycles_,)
+        Of that training. "alpha", "beta" and "mu" are as each cycle left them, but the last α and
+        β are those that the model keeps. "gamma", "log_evidence", "sse" and "ssw" were measured
+        after the cycle's step and before its update.
+    noise_variance_ : float
+        1 / β, in y's units, squared. On the log scale, it is that at the targets' geometric mean.
+    bounds_ : (float, float)
+        The bounds that were given or found, infinite at an open end.
+    target_scale_ : {"linear", "log"}
+        The scale that was given or found.
+    wild_rows_ : ndarray of int
+        The training rows that were left out, for a value wildly far from all others.
+    n_features_in_ : int
+        The number of inputs.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had names that are all text.
     estimators_ : list
-        With several targets, the model of each, which has the attributes above.
+        With several targets only: the model of each, which has the attributes above. This model
+        then keeps `noise_variance_`, `bounds_` and `target_scale_`, with an entry a target.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pbpbench import BayesianLMRegressor
+    >>> random = np.random.default_rng(0)
+    >>> X = random.uniform(-2, 2, (200, 1))
+    >>> y = np.sin(X[:, 0]) + random.normal(0, 0.1, 200)
+    >>> model = BayesianLMRegressor(3, random_state=0).fit(X, y)
+    >>> mean, std = model.predict([[1.5]], return_std=True)
+    >>> print(f"{mean[0]:.1f} ± {std[0]:.1f}, by the {model.regularisation_}")
+    1.0 ± 0.1, by the evidence
     """
 
     _fewest_rows = 2
@@ -161,10 +189,29 @@ class BayesianLMRegressor(NetworkRegressor):
         *,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Train on X (rows, inputs) and y, which is (rows,) or (rows, targets).
+        """Learn from the rows, in place of any earlier fit.
 
-        A row with a `sample_weight` of 2 counts as two independent rows. `groups` has a label for
-        each row, and the rows with one label count as one, and are held out together.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with nothing missing. Dates and durations are refused, since they have no
+            fixed unit. A sparse matrix is made dense, up to 100 million cells. An input that is
+            constant, to within rounding, has no effect whatever it holds later.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Several targets get a model each. A single column counts as one target.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights count rows: 2 is as good as two independent rows, and 0 leaves the row out. The
+            error bars narrow as their sum grows, so divide relative weights by their mean. Copies
+            of a row count as one, and so equal a weight only without the safeguard.
+        groups : array-like of shape (n_samples,), default=None
+            Labels for rows that belong together, such as a batch's. A group is held out together
+            and counts as one row, so the error bars are those of a new group. It takes five groups
+            or more, and the safeguard.
+
+        Returns
+        -------
+        self : object
+            The fitted model. A fit that fails or is interrupted leaves the model as it was.
         """
         return self._fit(X, y, groups, sample_weight)
 
@@ -177,9 +224,8 @@ class BayesianLMRegressor(NetworkRegressor):
 
     def _fit_scaled(self, specimens: Specimens) -> list[str]:
         X, y, counts = specimens.X, specimens.y, specimens.counts
-        network = TanhNetwork(
-            X.shape[1], hidden_sizes(self.hidden_layer_sizes), bool(self.shortcuts)
-        )
+        sizes = hidden_sizes(self.hidden_layer_sizes)
+        network = TanhNetwork(X.shape[1], sizes, bool(self.shortcuts))
         # Large sample weights do not make the rows many.
         n_rows = min(specimens.groups.count, len(y) if counts is None else counts.sum())
         always_trusted = evidence_is_trusted(network, network.n_weights, n_rows)
@@ -199,8 +245,8 @@ class BayesianLMRegressor(NetworkRegressor):
             self._keep(descent, specimens)
         return self._concerns(specimens, descent.sse)
 
-    def _schedule(self, y: Array) -> Schedule:
-        return Schedule(
+    def _schedule(self, y: Array) -> LMSchedule:
+        return LMSchedule(
             rule=self.alpha_update,
             update_from=self.update_from,
             max_cycles=self.max_cycles,
@@ -242,7 +288,8 @@ class BayesianLMRegressor(NetworkRegressor):
         self.alpha_ = self.history_["alpha"][-1] = evidence.alpha
         self.beta_ = evidence.beta / (1 + evidence.beta * specimens.averaged_out)
         self.history_["beta"][-1], scaling = self.beta_, self._target_scaling
-        # On the log scale, the centre is the mean of ln y, and so of the log of dy / d ln y.
+        # The evidence is a density of y, so each row pays the log of the slope of y by its scaled
+        # value. On the log scale that slope has a factor y, whose mean log is the centre.
         log_unit = np.log(scaling.scale) + (scaling.centre if self._target.is_log else 0)
         log_scale = evidence.n_rows * float(log_unit)
         self.log_evidence_ = evidence.log_evidence - log_scale

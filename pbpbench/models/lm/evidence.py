@@ -11,7 +11,7 @@ COLLAPSED_ALPHA = 1e10  # Beyond it, γ is lost to cancellation.
 
 
 @dataclass(frozen=True)
-class Evidence:
+class LaplaceEvidence:
     """The Gaussian approximation to the posterior at some weights, reduced to a few numbers."""
 
     alpha: float

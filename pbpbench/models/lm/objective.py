@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from pbpbench.models import Array
 from pbpbench.models.lm.covariance import Covariance
-from pbpbench.models.lm.evidence import Evidence
+from pbpbench.models.lm.evidence import LaplaceEvidence
 from pbpbench.models.lm.network import TanhNetwork
 
 FIRST_ALPHA, FIRST_BETA = 1e-3, 1.0  # Almost no weight decay, as in the paper.
@@ -14,12 +14,16 @@ _MAX_SQUARES = 1e250  # Leaves room to multiply by β.
 class Objective(ABC):
     """The data's squared error under a prior. A subclass is one form of H's algebra.
 
-    The residuals r and their Jacobian J are those of the last `expand`, and so must be the
-    weights that `newton_step`, `evidence` and `covariance` are given.
+    The residuals r and their Jacobian J are those of the last `expand`. So `newton_step`,
+    `evidence` and `covariance` must be given the weights at which that was called.
     """
 
-    def __init__(self, network: TanhNetwork, n_rows: float, free_output_bias: bool) -> None:
-        self.network, self.n_rows, self.free_output_bias = network, n_rows, free_output_bias
+    def __init__(
+        self, network: TanhNetwork, y: Array, counts: Array | None, free_output_bias: bool
+    ) -> None:
+        """`counts` says how many times each row counts; with None, once."""
+        self.network, self.free_output_bias = network, free_output_bias
+        self.n_rows = len(y) if counts is None else float(counts.sum())
         self.alpha, self.beta = FIRST_ALPHA, FIRST_BETA
         self._regularised = slice(network.n_weights - int(free_output_bias))
 
@@ -46,10 +50,10 @@ class Objective(ABC):
     def value(self, weights: Array, sse: float) -> float:
         return self.beta * sse + self.alpha * self._ssw(weights)
 
-    def evidence(self, weights: Array, sse: float) -> Evidence:
+    def evidence(self, weights: Array, sse: float) -> LaplaceEvidence:
         """The evidence for the present α and β."""
         trace, log_determinant = self._trace_and_log_determinant()
-        return Evidence(
+        return LaplaceEvidence(
             alpha=self.alpha,
             beta=self.beta,
             sse=float(sse),

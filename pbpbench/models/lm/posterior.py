@@ -11,7 +11,7 @@ from pbpbench.models.lm.covariance import Covariance
 from pbpbench.models.lm.descent import Descent
 from pbpbench.models.lm.network import TanhNetwork, input_block
 
-_WIDE = 2  # Rows for each input.
+_WIDE = 2  # A table is wide up to this many rows for each input.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,8 @@ class LaplacePosterior:
         """The posterior at a descent's present weights, α and β.
 
         H − α I spans the rows' gradients. On a wide table, that span gives each row's inputs back
-        by plain algebra, and its leading two thirds do not. `rows_to_hide` is their number.
+        by plain algebra, so only its leading two thirds are kept, which do not. `rows_to_hide` is
+        the number of training rows, or 0 to keep the whole span.
         """
         objective, weights = descent.objective, descent.weights
         network, covariance = objective.network, objective.covariance(weights)

@@ -31,9 +31,7 @@ class RowForm(Objective):
         *,
         free_output_bias: bool = False,
     ) -> None:
-        """`counts` says how many times each row counts; by default, once."""
-        n_rows = len(y) if counts is None else float(counts.sum())
-        super().__init__(network, n_rows, free_output_bias)
+        super().__init__(network, y, counts, free_output_bias)
         self._inputs, self._y, self._counts = input_block(X), y, counts
         # With counts, each row of r and J is multiplied by its entry of b.
         self._b = np.ones(len(y)) if counts is None else np.sqrt(counts)

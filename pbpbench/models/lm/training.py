@@ -17,7 +17,7 @@ _HISTORY = ("alpha", "beta", "gamma", "log_evidence", "sse", "ssw", "mu")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Schedule:
+class LMSchedule:
     rule: str
     update_from: int
     max_cycles: int
@@ -26,7 +26,7 @@ class Schedule:
 
 
 def train(
-    descent: Descent, schedule: Schedule, after_cycle: Tick = lambda: None
+    descent: Descent, schedule: LMSchedule, after_cycle: Tick = lambda: None
 ) -> tuple[dict[str, Array], str]:
     """Descend, with α and β set by the evidence. Returns the history and why training stopped."""
     objective, records = descent.objective, []

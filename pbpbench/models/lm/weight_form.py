@@ -23,9 +23,7 @@ class WeightForm(Objective):
         *,
         free_output_bias: bool = False,
     ) -> None:
-        """`counts` says how many times each row counts; by default, once."""
-        n_rows = len(y) if counts is None else float(counts.sum())
-        super().__init__(network, n_rows, free_output_bias)
+        super().__init__(network, y, counts, free_output_bias)
         self._is_regularised = np.zeros(network.n_weights)
         self._is_regularised[self._regularised] = 1.0
         self._root_counts = (

@@ -25,12 +25,77 @@ _PRIOR_COUNT = 0.5  # So that a class which has not come yet has a share.
 
 
 class PBPClassifier(ClassifierMixin, BasePBP):
-    """A Bayesian ReLU network with an output for each class. It scales inputs itself.
+    """A Bayesian ReLU network with an output for each class, trained as `PBPRegressor` is.
 
-    `head="paper"` takes the softmax of the outputs' means, as Benatan and Pyzer-Knapp do;
-    `head="moderated"` lets the outputs' variances soften the probabilities. The other parameters
-    and attributes are those of `PBPRegressor`, and `classes_` holds the labels. With the
-    safeguard, the probabilities tend to the classes' shares far from the training rows.
+    It standardises its inputs itself. `PBPRegressor` says more of what the two share.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int or int, default=(20,)
+        The ReLU units in each hidden layer.
+    head : {"paper", "moderated"}, default="paper"
+        "paper" takes the softmax of the outputs' means, as Benatan and Pyzer-Knapp do.
+        "moderated" lets the outputs' variances soften the probabilities.
+    max_epochs : int, default=40
+        Passes over the rows, unless a stopping rule or the safeguard chooses fewer.
+    stopping : {"gl", "pq", "patience"} or None, default=None
+        A stopping rule, which holds rows out and keeps the epoch that does best on them.
+    stopping_threshold : float or None, default=None
+        The bound on GL or PQ. None takes the paper's.
+    stopping_window : int, default=10
+        The patience, PQ's strip, and the first epoch at which a rule can fire.
+    stopping_likelihood : {"per-row", "joint"}, default="per-row"
+        What GL and PQ compare.
+    validation_fraction : float, default=0.1
+        The share of the rows, or groups, that a rule holds out.
+    batch_size : int, default=1
+        Rows per update.
+    n_workers : int, default=1
+        Workers that share the posterior. With more than one, a fit does not repeat to the bit.
+    refine_prior_from : int or None, default=1
+        The first epoch after which the prior is refined, or None for never.
+    safeguard : bool, default=True
+        On few rows, soften the probabilities to fit held-out ones. Far from the training rows,
+        move them toward the classes' shares. False is the published algorithm and nothing else.
+    dtype : {"float64", "float32"} or NumPy dtype, default="float64"
+        The precision of the weights.
+    engine : {"numba", "numpy"}, default="numba"
+        "numpy" is the slow, readable reference.
+    verbose : bool, default=False
+        Show a progress bar on standard error.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the starting weights, the held-out rows and the order of the rows.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_epochs_, best_epoch_ : int
+        The epochs that were run, and the one whose posterior was kept.
+    stop_reason_ : str
+        The rule's name, "safeguard" or "max_epochs"; "partial_fit" if `fit` was never called.
+    history_ : dict of ndarrays of shape (n_epochs_,)
+        The curves of training, under the same names as in `PBPRegressor`.
+    posterior_ : Posterior
+        The weights' `means` and `variances`, and the Gammas `noise` and `prior`.
+    wild_rows_ : ndarray of int
+        The training rows that were left out, for a value wildly far from all others.
+    n_features_in_ : int
+        The number of inputs.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had names that are all text.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pbpbench import PBPClassifier
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> y = np.where(X[:, 0] > X[:, 1], "pass", "fail")
+    >>> model = PBPClassifier(random_state=0).fit(X, y)
+    >>> model.predict([[1, -1], [-1, 1]]).tolist()
+    ['pass', 'fail']
+    >>> model.predict_proba([[1, -1]]).round(1).tolist()
+    [[0.0, 1.0]]
     """
 
     _class_counts: Array
@@ -73,16 +138,31 @@ class PBPClassifier(ClassifierMixin, BasePBP):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
-        """Learn from X (rows, inputs) and the labels y (rows,), starting from the prior.
+        """Learn from the rows, in place of any earlier fit.
 
-        `groups` has a label for each row. Rows with one label are held out together.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, with nothing missing. Dates and durations are refused, since they have no
+            fixed unit. A sparse matrix is made dense, up to 100 million cells. An input that is
+            constant, to within rounding, has no effect whatever it holds later.
+        y : array-like of shape (n_samples,)
+            Labels of any kind, from two classes or more.
+        groups : array-like of shape (n_samples,), default=None
+            Labels for rows that belong together, such as a batch's. A group is held out together
+            and counts as one row, so the probabilities are those of a new group. It takes five
+            groups or more, and the safeguard.
+
+        Returns
+        -------
+        self : object
+            The fitted model. A fit that fails or is interrupted leaves the model as it was.
         """
         with self._fitting_afresh():
             X, y = check_rows(self, X, y, reset=True)
             self._note_classes(y)
-            screening = self._screen(
-                X, y, self._find_groups(X, self._checked_groups(groups, len(y)))
-            )
+            labels = self._checked_groups(groups, len(y))
+            screening = self._screen(X, y, self._find_groups(X, labels))
             found, numbers = screening.groups, screening.rows_of(self._class_numbers(y))
             X = found.distinct(screening.rows_of(X))
             self._input_scaling = Scaling.fit(X)
@@ -96,7 +176,22 @@ class PBPClassifier(ClassifierMixin, BasePBP):
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
-        """Take in more rows, once each and in their order. The first call needs all `classes`."""
+        """Learn more rows, once each and in their order, as `PBPRegressor.partial_fit` does.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            As for `fit`.
+        y : array-like of shape (n_samples,)
+            The labels.
+        classes : array-like of shape (n_classes,), default=None
+            All labels that will ever come. The first call needs them, unless `fit` came before.
+
+        Returns
+        -------
+        self : object
+            The updated model.
+        """
         if not self._is_fitted:
             with self._fitting_afresh():
                 X, y = check_rows(self, X, y, reset=True)
@@ -127,7 +222,18 @@ class PBPClassifier(ClassifierMixin, BasePBP):
         return self
 
     def predict_log_proba(self, X: ArrayLike) -> Array:
-        """The log probability of each of `classes_`: (rows, classes)."""
+        """Predict the log of each class's probability.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
         inputs = self._checked_inputs(X)
         mean, variance = self._engine().predict(self._scaled_inputs(inputs))
         check_no_overflow(variance)
@@ -139,22 +245,59 @@ class PBPClassifier(ClassifierMixin, BasePBP):
             return np.logaddexp(np.log1p(-ignorance) + own, np.log(ignorance * self._shares))
 
     def predict_proba(self, X: ArrayLike) -> Array:
-        """The probability of each of `classes_`: (rows, classes)."""
+        """Predict each class's probability.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: ArrayLike) -> Array:
-        """The most probable label."""
+        """Predict each row's class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The most probable of `classes_`.
+        """
         most_probable = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[most_probable]
 
     def sample_proba(self, X: ArrayLike, n_samples: int = 1, random_state: Any = None) -> Array:
-        """The probabilities of networks drawn from the posterior: (rows, classes, n_samples)."""
+        """Draw networks from the posterior, and give the probabilities that each predicts.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The rows to predict for.
+        n_samples : int, default=1
+            How many networks to draw.
+        random_state : int, RandomState, Generator or None, default=None
+            Seeds the draws.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_rows, n_classes, n_samples)
+            In the order of `classes_`.
+        """
         check_count("n_samples", n_samples)
         inputs, random = self._checked_inputs(X), new_generator(random_state)
         own = softmax(self._sample_outputs(self._scaled_inputs(inputs), n_samples, random), axis=1)
         if self._novelty is None:
             return own
-        # Far away anything may hold, so long as it is the classes' shares on average.
+        # Far from the data, each draw has random probabilities that average to the classes' shares.
         guesses = random.dirichlet(len(self.classes_) * self._shares, n_samples).T
         return own + self._novelty.ignorance(inputs)[:, None, None] ** 2 * (guesses - own)
 
@@ -169,7 +312,7 @@ class PBPClassifier(ClassifierMixin, BasePBP):
     def _screen(self, X: Array, y: Array, groups: Groups) -> Screening:
         whole = Screening(np.ones(len(X), bool), groups)
         screening = screen_inputs(X, groups) if self.safeguard else whole
-        # Far values that most of a class has are what tells that class apart.
+        # If most of a class would be left out, its far values are what tells it apart: keep it.
         numbers = self._class_numbers(y).astype(int)
         is_lost = 2 * np.bincount(numbers, screening.kept) < np.bincount(numbers)
         return whole.without(~screening.kept & ~is_lost[numbers]) if is_lost.any() else screening

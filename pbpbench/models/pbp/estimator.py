@@ -37,6 +37,8 @@ from pbpbench.models.saving import State
 
 
 class BasePBP(Estimator):
+    """The parameters, the training by epochs and the state. A subclass picks the likelihood."""
+
     hidden_layer_sizes: Any
     max_epochs: int
     stopping: str | None
@@ -47,7 +49,6 @@ class BasePBP(Estimator):
     batch_size: int
     n_workers: int
     refine_prior_from: int | None
-    forgetting: float = 0.0
     dtype: Any
     engine: str
     verbose: int
@@ -56,6 +57,7 @@ class BasePBP(Estimator):
 
     @property
     def posterior_(self) -> Posterior:
+        """The weights, noise and prior for standardised data. Edits to its arrays take effect."""
         check_is_fitted(self)
         if hasattr(self, "estimators_"):
             raise AttributeError(
@@ -82,7 +84,6 @@ class BasePBP(Estimator):
         check_choice("stopping_likelihood", self.stopping_likelihood, READINGS)
         check_choice("engine", self.engine, ("numba", "numpy"))
         check_number("validation_fraction", self.validation_fraction, 0, 1)
-        check_number("forgetting", self.forgetting, 0, 1, allow_low=True)
         if self.stopping_threshold is not None:
             check_number("stopping_threshold", self.stopping_threshold, 0, allow_low=True)
         if self.refine_prior_from is not None:
@@ -106,7 +107,6 @@ class BasePBP(Estimator):
             batch_size=self.batch_size,
             n_workers=self.n_workers,
             refine_prior_from=self.refine_prior_from,
-            forgetting=self.forgetting,
         )
 
     def _start_from_prior(self, outputs: int, likelihood: int) -> np.random.Generator:
@@ -123,9 +123,8 @@ class BasePBP(Estimator):
         schedule, concerns = self._schedule(), []
         self._train_by(schedule, specimens, outputs, likelihood)
         if schedule.refine_prior_from is not None and has_run_away(self._cache.posterior()):
-            self._train_by(
-                replace(schedule, refine_prior_from=None), specimens, outputs, likelihood
-            )
+            unrefined = replace(schedule, refine_prior_from=None)
+            self._train_by(unrefined, specimens, outputs, likelihood)
             concerns.append(
                 "Refining the prior made this deep net diverge, so it was trained again without. "
                 "Use refine_prior_from=None, or fewer layers."
@@ -146,7 +145,7 @@ class BasePBP(Estimator):
         return int(np.count_nonzero(self._input_scaling.rows))
 
     def _held_out(self, groups: int) -> int:
-        """How many of them a stopping rule watches."""
+        """How many of so many groups a stopping rule watches."""
         held_out = max(1, round(self.validation_fraction * groups)) if self.stopping else 0
         if held_out >= groups:
             raise ValueError(
@@ -164,7 +163,9 @@ class BasePBP(Estimator):
         if not (self.safeguard and has_few_rows(groups, self._varying_inputs, self.max_epochs)):
             self._run_epochs(schedule, specimens, held_out, random)
             if likelihood == GAUSSIAN and groups.has_replicates:
-                a, b = (posterior := self._cache.posterior()).noise
+                # It learnt the replicates' means, which vary less than one measurement does.
+                posterior = self._cache.posterior()
+                a, b = posterior.noise
                 noise = Gamma(a, b + (a - 1) * specimens.averaged_out)
                 self.posterior_ = replace(posterior, noise=noise)
             return
@@ -176,9 +177,8 @@ class BasePBP(Estimator):
             losses = self._cross_validate(start, folds_schedule, specimens, random)
         else:
             losses = self._cross_validate(start, schedule, specimens, random)
-            self._run_epochs(
-                replace(schedule, max_epochs=losses.best_epoch()), specimens, 0, random
-            )
+            shortened = replace(schedule, max_epochs=losses.best_epoch())
+            self._run_epochs(shortened, specimens, 0, random)
             self.stop_reason_ = "max_epochs" if self.n_epochs_ == self.max_epochs else "safeguard"
         self.posterior_ = losses.calibrated(self._cache.posterior(), self.best_epoch_)
 
@@ -186,11 +186,10 @@ class BasePBP(Estimator):
         self, schedule: Schedule, specimens: Specimens, held_out: int, random: np.random.Generator
     ) -> None:
         groups = specimens.groups
-        watched, rows = map(
-            groups.specimens_in, np.split(random.permutation(groups.count), [held_out])
-        )
+        parts = np.split(random.permutation(groups.count), [held_out])
+        watched, rows = map(groups.specimens_in, parts)
         with progress_bar(self.verbose, "PBP", "epoch", schedule.max_epochs) as tick:
-            result = _train(self._engine(), schedule, specimens, rows, watched, random, tick)
+            result = _train_on(self._engine(), schedule, specimens, rows, watched, random, tick)
         self.posterior_, self.history_ = result.posterior, result.history
         self.n_epochs_, self.best_epoch_ = result.epochs, result.best_epoch
         self.stop_reason_ = result.stop_reason
@@ -207,15 +206,13 @@ class BasePBP(Estimator):
         with progress_bar(self.verbose, "PBP on held-out rows", "epoch", None) as tick:
             for fold in folds_to_hold_out(specimens.groups, random):
                 engine = EngineCache(start, likelihood).engine(self.engine, float_name(self.dtype))
-                rows, record = (
-                    np.delete(np.arange(len(specimens.y)), fold),
-                    losses.recorder(fold, engine),
-                )
-                _train(engine, schedule, specimens, rows, fold[:0], random, record, tick)
+                rows = np.delete(np.arange(len(specimens.y)), fold)
+                record = losses.recorder(fold, engine)
+                _train_on(engine, schedule, specimens, rows, fold[:0], random, record, tick)
         return losses
 
     def _wild_inputs(self, X: Array) -> Array:
-        """Whether each of `partial_fit`'s rows has one."""
+        """Whether each of `partial_fit`'s rows has an input far beyond all earlier ones."""
         return self._novelty.wild_rows(X) if self._novelty else np.zeros(len(X), bool)
 
     def _learn_more(self, X: Array, y: Array) -> None:
@@ -257,6 +254,7 @@ class BasePBP(Estimator):
 
 
 def left_out(is_wild: Array) -> list[Concern]:
+    """The warning for the rows that `partial_fit` did not learn, if there are any."""
     if not is_wild.any():
         return []
     return [
@@ -268,7 +266,7 @@ def left_out(is_wild: Array) -> list[Concern]:
     ]
 
 
-def _train(
+def _train_on(
     engine: Engine,
     schedule: Schedule,
     specimens: Specimens,

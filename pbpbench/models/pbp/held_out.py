@@ -19,7 +19,7 @@ from pbpbench.models.safeguard.groups import FEWEST_GROUPS, Groups, Specimens
 from pbpbench.models.safeguard.optimism import LEAST_NOISE_SHARE, optimism
 
 FEWEST_GROUPS_TO_REFINE = 500
-"""On fewer, refining the prior can throw the fit off for some epochs, other than in the folds."""
+"""On fewer, refining the prior can throw the fit off at epochs that the folds do not foretell."""
 _MANY_GROUPS = 3000
 _ENOUGH_HELD_OUT = 1000  # Folds are held out in turn until so many groups have been.
 _AS_GOOD = 1.02  # Of epochs whose losses are this close, the last is the steadiest.
@@ -91,9 +91,8 @@ class HeldOutLosses:
     def _losses(self, mean: Array, variance: Array, y: Array) -> Array:
         if self.likelihood == GAUSSIAN:
             return np.array([(mean[:, 0] - y) ** 2, variance[:, 0]])
-        colder = _TEMPERATURES[:, None, None]
-        means, variances = (
-            each.reshape(-1, mean.shape[1]) for each in (mean / colder, variance / colder**2)
-        )
-        logs = log_density(self.likelihood, means, variances, np.tile(y, len(colder)), 0.0)
-        return -logs.reshape(len(colder), -1)
+        temperatures = _TEMPERATURES[:, None, None]
+        means = (mean / temperatures).reshape(-1, mean.shape[1])
+        variances = (variance / temperatures**2).reshape(means.shape)
+        logs = log_density(self.likelihood, means, variances, np.tile(y, len(temperatures)), 0.0)
+        return -logs.reshape(len(temperatures), -1)

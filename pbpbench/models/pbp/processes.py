@@ -57,8 +57,9 @@ class SharingNumpyEngine(NumpyEngine):
         return updates
 
     def close(self) -> None:
-        if self._others:  # Or a process that is forked later would share these weights.
-            self.means, self.variances = (copy := self.posterior()).means, copy.variances
+        if self._others:  # Leave the mapped file, which a process forked later would share.
+            copy = self.posterior()
+            self.means, self.variances = copy.means, copy.variances
         while self._others:
             process, pipe = self._others.pop()
             process.terminate()

@@ -1,5 +1,6 @@
 """Regression by probabilistic backpropagation."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -7,10 +8,12 @@ from numpy.typing import ArrayLike
 
 from pbpbench.models import Array
 from pbpbench.models.base import Concern, warn
+from pbpbench.models.checks import check_number
 from pbpbench.models.distributions import Normal
 from pbpbench.models.pbp.diagnosis import wild_rows
 from pbpbench.models.pbp.estimator import BasePBP, left_out
 from pbpbench.models.pbp.likelihoods import GAUSSIAN
+from pbpbench.models.pbp.training import Schedule
 from pbpbench.models.regression import NetworkRegressor
 from pbpbench.models.safeguard.groups import Specimens
 from pbpbench.models.safeguard.novelty import Novelty
@@ -20,44 +23,103 @@ from pbpbench.models.validation import check_rows
 
 
 class PBPRegressor(NetworkRegressor, BasePBP):
-    """A Bayesian ReLU network with Gaussian noise. It scales inputs and targets itself.
+    """A Bayesian ReLU network with Gaussian noise, trained by probabilistic backpropagation.
+
+    It standardises inputs and targets itself, and can go on learning with `partial_fit`.
 
     Parameters
     ----------
-    hidden_layer_sizes : units in each hidden layer.
-    max_epochs : passes over the training rows, unless a rule or the safeguard stops sooner.
-    stopping : None, "gl", "pq" or "patience". A rule holds rows out, and keeps the best epoch.
-    stopping_threshold : the bound on GL or PQ; None for the paper's, 1.0 and 0.01.
-    stopping_window : the patience, PQ's strip, and the first epoch at which a rule can fire.
-    stopping_likelihood : what GL and PQ compare: "per-row", the geometric mean of the rows'
-        likelihoods, or "joint", their product.
-    validation_fraction : the share of the rows that a rule holds out.
-    batch_size : rows per update. A batch that would overshoot ends early.
-    n_workers : workers that share the posterior with no lock; such fits do not repeat to the bit.
-    refine_prior_from : the first epoch after which the prior is refined; None for never.
-    forgetting : the share of the weights' learnt precision that is dropped between epochs.
-    safeguard : keep the error bars honest on few rows, replicates, wild cells and unfamiliar rows.
-        With False, the model is the published algorithm and nothing else.
-    bounds : (low, high), beyond which no prediction lies, with None for an open end. "auto" is a
-        lower bound of 0 if the targets press against it.
-    target_scale : "linear" or "log". "auto" learns the log of a positive, skewed target, if
-        held-out rows prefer that.
-    dtype : "float64" or "float32".
-    engine : "numba", or "numpy", the slow and readable reference.
-    verbose : show a progress bar.
-    random_state : seeds the starting weights, the held-out rows and the order of the rows.
+    hidden_layer_sizes : sequence of int or int, default=(50,)
+        The ReLU units in each hidden layer.
+    max_epochs : int, default=40
+        Passes over the rows, unless a stopping rule or the safeguard chooses fewer. Benatan and
+        Pyzer-Knapp allow 500 under a rule.
+    stopping : {"gl", "pq", "patience"} or None, default=None
+        A stopping rule, which holds rows out and keeps the epoch that does best on them.
+    stopping_threshold : float or None, default=None
+        The bound on GL or PQ. None takes the paper's, 1.0 and 0.01.
+    stopping_window : int, default=10
+        The patience, PQ's strip, and the first epoch at which a rule can fire.
+    stopping_likelihood : {"per-row", "joint"}, default="per-row"
+        What GL and PQ compare: the geometric mean of the rows' likelihoods, or their product.
+    validation_fraction : float, default=0.1
+        The share of the rows, or groups, that a rule holds out.
+    batch_size : int, default=1
+        Rows per update. A batch that would overshoot ends early.
+    n_workers : int, default=1
+        Workers that share the posterior with no lock, at most one for each 500 rows. With more
+        than one, a fit does not repeat to the bit.
+    refine_prior_from : int or None, default=1
+        The first epoch after which the prior is refined, or None for never. On under 500 rows or
+        groups, the safeguard turns refinement off.
+    forgetting : float, default=0.0
+        Before each later epoch, a weight's precision moves this share of the way back to the
+        prior's, and the noise's count is cut to a tenth. 0.1 often helps a deep network. Use it
+        with a stopping rule, as it can diverge unwatched.
+    safeguard : bool, default=True
+        Keep the error bars honest on few rows, replicates, wild cells and unfamiliar rows. False
+        is the published algorithm and nothing else, and refuses `groups` and `novelty`.
+    bounds : "auto", None or (low, high), default="auto"
+        No mean or quantile lies beyond them, and a training target that does is refused. None sets
+        no bound, or leaves one end open. "auto" is a lower bound of 0, if no target is negative
+        and the least is within a quarter of a standard deviation of 0.
+    target_scale : {"auto", "linear", "log"}, default="auto"
+        The scale on which the target is learnt. "auto" takes the log of a positive, skewed target
+        if held-out rows prefer it. Neither "auto" infers anything from under ten rows, or without
+        the safeguard.
+    dtype : {"float64", "float32"} or NumPy dtype, default="float64"
+        The precision of the weights. float32 is nearly twice as fast.
+    engine : {"numba", "numpy"}, default="numba"
+        "numpy" is the slow, readable reference. It has only float64, and its workers are processes.
+    verbose : bool, default=False
+        Show a progress bar on standard error.
+    random_state : int, RandomState, Generator or None, default=None
+        Seeds the starting weights, the held-out rows and the order of the rows.
 
     Attributes
     ----------
-    n_epochs_, best_epoch_ : the epochs run, and the one whose posterior was kept.
-    stop_reason_ : the rule's name, "safeguard" or "max_epochs"; "partial_fit" without `fit`.
-    history_ : arrays by name, an entry an epoch. Noise and likelihoods are in the target's units,
-        or those of its log.
-    bounds_, target_scale_ : those that were given or found.
-    wild_rows_ : the rows that `fit` left out, for a value wildly far from all others.
-    noise_variance_ : in the target's units, squared.
-    posterior_ : `means`, `variances`, and the Gammas `noise` and `prior`, for standardised data.
-    estimators_ : with several targets, the model of each, which has the attributes above.
+    n_epochs_ : int
+        The epochs that were run.
+    best_epoch_ : int
+        The epoch whose posterior was kept, counted from 1.
+    stop_reason_ : str
+        The rule's name, "safeguard" or "max_epochs"; "partial_fit" if `fit` was never called.
+    history_ : dict of ndarrays of shape (n_epochs_,)
+        "noise_variance", "prior_variance", "rows_per_update" and "workers"; under a rule also
+        "validation_log_likelihood", and under PQ "training_log_likelihood". The noise and the
+        likelihoods are in the units of y, or of its log. The safeguard may then resize the noise,
+        so `noise_variance_` need not be the last here.
+    posterior_ : Posterior
+        For standardised data. `means` and `variances` are lists with an array (units, inputs + 1)
+        for each layer, the bias last. `noise` and `prior` are the Gammas (a, b) of two precisions.
+        Reading it makes the next call rebuild the model's compiled state.
+    noise_variance_ : float
+        In y's units, squared. On the log scale, it is that at the targets' geometric mean.
+    bounds_ : (float, float)
+        The bounds that were given or found, infinite at an open end.
+    target_scale_ : {"linear", "log"}
+        The scale that was given or found.
+    wild_rows_ : ndarray of int
+        The training rows that were left out, for a value wildly far from all others.
+    n_features_in_ : int
+        The number of inputs.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had names that are all text.
+    estimators_ : list
+        With several targets only: the model of each, which has the attributes above. This model
+        then keeps `noise_variance_`, `bounds_` and `target_scale_`, with an entry a target.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from pbpbench import PBPRegressor
+    >>> random = np.random.default_rng(0)
+    >>> X = random.uniform(-2, 2, (500, 1))
+    >>> y = np.sin(X[:, 0]) + random.normal(0, 0.1, 500)
+    >>> model = PBPRegressor(random_state=0).fit(X, y)
+    >>> mean, std = model.predict([[1.5]], return_std=True)
+    >>> print(f"{mean[0]:.1f} ± {std[0]:.1f}")
+    1.0 ± 0.1
     """
 
     def __init__(
@@ -102,9 +164,24 @@ class PBPRegressor(NetworkRegressor, BasePBP):
         self.random_state = random_state
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Take in more rows, once each and in their order. The first rows seen fix the scaling.
+        """Learn more rows, once each and in their order.
 
-        A row with a value so far off that it would wreck the fit is left out, with a warning.
+        There is no stopping, forgetting or refinement, and no search for replicates. The first
+        rows seen fix the scaling, though a column's scale stays open until it has varied in ten
+        rows. The safeguard leaves out a row that would wreck the fit, and warns. A target beyond
+        an inferred bound removes that bound.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            As for `fit`. Calls are quickest with plain NumPy arrays of floats.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The same targets as in earlier calls.
+
+        Returns
+        -------
+        self : object
+            The updated model.
         """
         if not self._is_fitted:
             with self._fitting_afresh():
@@ -120,6 +197,13 @@ class PBPRegressor(NetworkRegressor, BasePBP):
         for model, column, label in self._with_targets(y):
             warn(model._learn_later_rows(X, column), label)
         return self
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("forgetting", self.forgetting, 0, 1, allow_low=True)
+
+    def _schedule(self) -> Schedule:
+        return replace(super()._schedule(), forgetting=self.forgetting)
 
     def _learn_first_rows(self, X: Array, y: Array) -> list[Concern]:
         screening = self._screen(X, y, self._find_groups(X, None))

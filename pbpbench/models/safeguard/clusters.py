@@ -6,6 +6,7 @@ scikit-learn's has no least size for a cluster, and takes longer to start than P
 import numpy as np
 
 from pbpbench.models import Array
+from pbpbench.models.blocks import blocks
 
 FEWEST_BEHIND_A_POINT = 3
 _ROUNDS = 2
@@ -25,7 +26,7 @@ def cluster(
         sizes = np.bincount(pairs % len(centres))
         if not (small := np.count_nonzero(sizes < least)):
             break
-        # The smaller ones go first, since their rows may make others large enough.
+        # Dissolve the smallest clusters first, since their rows may make others large enough.
         going = min(small, len(centres) // 2)
         staying = np.argsort(sizes, kind="stable")[going:]
         moved = ~np.isin(labels, staying)
@@ -43,8 +44,7 @@ def nearest(
     terms = np.vstack([-2 * centres.T, ones, np.square(centres).sum(axis=1)]) / np.square(radii)
     rows = np.column_stack([X, np.einsum("ri,ri->r", X, X), np.ones(len(X))])
     indices, squares = np.empty(len(X), np.intp), np.empty(len(X))
-    step = 1 + _DISTANCES_AT_ONCE // len(centres)
-    for block in (slice(start, start + step) for start in range(0, len(X), step)):
+    for block in blocks(len(X), 1 + _DISTANCES_AT_ONCE // len(centres)):
         by_centre = rows[block] @ terms
         each = np.arange(len(by_centre))
         if barred is not None:
@@ -55,7 +55,7 @@ def nearest(
 
 
 def _means(X: Array, weights: Array, labels: Array) -> tuple[Array, Array]:
-    """Of the clusters that have rows, which get new numbers."""
+    """The means of the clusters that are not empty, and the labels renumbered to match."""
     labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
     order, sizes = np.argsort(labels), np.bincount(labels)
     sums = np.add.reduceat((weights[:, None] * X)[order], np.cumsum(sizes) - sizes)

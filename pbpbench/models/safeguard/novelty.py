@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from pbpbench.models import Array
+from pbpbench.models.blocks import blocks
 from pbpbench.models.safeguard.clusters import FEWEST_BEHIND_A_POINT
 from pbpbench.models.safeguard.groups import Groups
 from pbpbench.models.safeguard.region import Region
@@ -21,25 +22,28 @@ _UNKNOWN = 4.0  # At this novelty, the model knows no more of a target than its 
 # Across a gap in an input, the target wanders like a random walk. In one deviation of that input,
 # it gains this many times the variance that the input usually brings.
 _GAP_RATE = 1.5
-_WIDEST_GAP = 3.0
-_WILD_GAP = 50.0
+_WIDEST_GAP = 3.0  # In deviations. A wider gap adds no more variance.
+_WILD_GAP = 50.0  # A stream's input that is so many deviations from all earlier ones is wild.
 _FARTHEST = 1e100  # Its square is still a float.
 _MOST_ROWS, _CELLS_AT_ONCE = 20_000, 1 << 18
 _PROBES, _MOST_PROBED_INPUTS = 512, 128
 _LEAST_EFFECT = 0.1  # Of an even share of the target's variance.
-_FIRST_ROWS, _AMPLE_ROWS = 64, 32
+_FIRST_ROWS = 64  # Of a stream. Once it has so many, a summary replaces the provisional one.
+_AMPLE_ROWS = 32  # So many unfamiliar rows all join the summary, however scattered they are.
 
 Predict = Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Novelty:
+    """A summary of the training rows. Calling it on unscaled rows gives their novelty."""
+
     scaling: Scaling
     region: Region
     effects: Array
     """The variance of the standardised target that comes from each input."""
     variance: float
-    """That of the standardised target."""
+    """The whole variance of the standardised target."""
     waiting: Array
     """Rows of a stream that are too few to be summarised yet. `save` leaves them out."""
     is_provisional: bool = False
@@ -74,16 +78,16 @@ class Novelty:
     def extended(self, X: Array, predict: Predict | None) -> Self:
         """After further rows have been learnt."""
         if self.is_provisional and len(self.waiting) + len(X) >= _FIRST_ROWS:
-            return replace(
-                self.of_stream(np.vstack([self.waiting, X]), predict), waiting=X[:0].copy()
-            )
+            summary = self.of_stream(np.vstack([self.waiting, X]), predict)
+            return replace(summary, waiting=X[:0].copy())
         if (scaling := self.scaling.extended(X)) is not self.scaling:
             self = replace(self, scaling=scaling)  # An input has begun to vary.
         if self.is_provisional:
             return replace(self, waiting=np.vstack([self.waiting, X]))
-        if not len(X := self._unfamiliar(X[:: 1 + len(X) // _MOST_ROWS])):
+        unfamiliar = self._unfamiliar(X[:: 1 + len(X) // _MOST_ROWS])
+        if not len(unfamiliar):
             return self
-        rows = np.vstack([self.waiting, X])
+        rows = np.vstack([self.waiting, unfamiliar])
         rows = Groups.find(rows).distinct(rows)
         is_ample = len(rows) >= _AMPLE_ROWS
         novelty = replace(self, region=self.region.extended(self._scaled(rows), is_ample))
@@ -108,9 +112,8 @@ class Novelty:
             return np.minimum(self.region.gaps(scaled), _WIDEST_GAP) @ self.effects
 
         novelty = self(X)
-        far = self.variance * np.maximum(novelty / _UNKNOWN, 1) + np.minimum(
-            (mean - self.centre) ** 2, _FARTHEST
-        )
+        runaway = np.minimum((mean - self.centre) ** 2, _FARTHEST)
+        far = self.variance * np.maximum(novelty / _UNKNOWN, 1) + runaway
         growth = np.expm1(_ignorance(novelty) * np.log1p(far / variance))
         return variance * growth + _GAP_RATE * self._in_blocks(X, across_gaps)
 
@@ -122,35 +125,20 @@ class Novelty:
         return is_far & (is_far.sum() <= most_wild(len(X)))
 
     def to_state(self) -> State:
-        parts = {"scaling": asdict(self.scaling), "region": asdict(self.region)}
-        return parts | {
-            "effects": self.effects,
-            "variance": self.variance,
-            "is_provisional": self.is_provisional,
-            "centre": self.centre,
-        }
+        return {name: value for name, value in asdict(self).items() if name != "waiting"}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        scaling, region = Scaling(**state["scaling"]), Region(**state["region"])
-        return cls(
-            scaling,
-            region,
-            state["effects"],
-            state["variance"],
-            region.centres[:0],
-            state["is_provisional"],
-            state["centre"],
-        )
+        parts: State = {"scaling": Scaling(**state["scaling"]), "region": Region(**state["region"])}
+        return cls(**state | parts, waiting=parts["region"].centres[:0])
 
     def _scaled(self, X: Array) -> Array:
         with np.errstate(over="ignore"):
             return np.clip(self.scaling.apply(X), -_FARTHEST, _FARTHEST)
 
     def _in_blocks(self, X: Array, measure: Callable[[Array], Array]) -> Array:
-        step = 1 + _CELLS_AT_ONCE // X.shape[1]
-        blocks = (X[start : start + step] for start in range(0, len(X), step))
-        return np.concatenate([measure(self._scaled(block)) for block in blocks])
+        parts = blocks(len(X), 1 + _CELLS_AT_ONCE // X.shape[1])
+        return np.concatenate([measure(self._scaled(X[rows])) for rows in parts])
 
     def _unfamiliar(self, X: Array) -> Array:
         scaled = self._scaled(X)

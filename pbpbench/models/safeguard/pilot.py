@@ -10,7 +10,7 @@ import numpy as np
 from pbpbench.models import Array
 from pbpbench.models.lm.descent import Descent
 from pbpbench.models.lm.network import TanhNetwork
-from pbpbench.models.lm.training import Schedule, train
+from pbpbench.models.lm.training import LMSchedule, train
 from pbpbench.models.lm.weight_form import WeightForm
 from pbpbench.models.safeguard.groups import FEWEST_GROUPS, Groups
 from pbpbench.models.scaling import Scaling
@@ -18,7 +18,7 @@ from pbpbench.models.scaling import Scaling
 _CURVED_FEATURES, _MOST_INPUTS = 32, 256
 _PENALTIES = np.logspace(-4, 2, 7)  # For each row, on features of about unit variance.
 _NET_UNITS, _NET_ROWS, _NET_ROWS_A_WEIGHT = 6, 600, 2
-_NET_SCHEDULE = Schedule(rule="em", update_from=1, max_cycles=50, tol=1e-3, max_beta=1e10)
+_NET_SCHEDULE = LMSchedule(rule="em", update_from=1, max_cycles=50, tol=1e-3, max_beta=1e10)
 
 
 class _Fold(NamedTuple):
@@ -62,7 +62,7 @@ class Pilot:
 
     @property
     def net(self) -> TanhNetwork | None:
-        """The widest, down to two units, for which there are enough rows."""
+        """The widest net, down to two units, for which there are enough rows."""
         rows, inputs = min(len(self._X), _NET_ROWS), self._X.shape[1]
         units = min(_NET_UNITS, int(rows / _NET_ROWS_A_WEIGHT / (inputs + 2)))
         return TanhNetwork(inputs, (units,)) if units >= 2 else None
@@ -74,9 +74,8 @@ class Pilot:
             rows = random.permutation(np.delete(np.arange(len(y)), fold.held_out))[:_NET_ROWS]
             with np.errstate(over="ignore", invalid="ignore"):  # A step that overflows is rejected.
                 objective = WeightForm(net, self._X[rows], scaling.apply(y[rows]))
-                train(
-                    descent := Descent(objective, net.gaussian_weights(0.1, random)), _NET_SCHEDULE
-                )
+                descent = Descent(objective, net.gaussian_weights(0.1, random))
+                train(descent, _NET_SCHEDULE)
             predicted[fold.held_out] = net.predict(descent.weights, self._X[fold.held_out])
         return scaling.restore(predicted)
 

@@ -36,7 +36,7 @@ class Region:
     """(4, inputs): where the lower one ends and begins, and where the upper one begins and ends."""
     cell_width: float
     cells: Array
-    """Those that have `least` groups in or beside them."""
+    """Each input is cut into cells. These have `least` groups in or beside them."""
     least: int
     """The fewest groups behind a centre, a cell or a tail."""
 
@@ -60,7 +60,7 @@ class Region:
 
     @classmethod
     def ball(cls, inputs: int) -> Self:
-        """One that holds nearly all rows of the usual scale, with no gaps."""
+        """A region that holds nearly all rows of the usual scale, with no gaps."""
         radii, tails = np.array([[inputs**0.5 + 2]]), np.zeros((4, inputs))
         return cls(np.zeros((1, inputs)), radii, None, tails, 1.0, np.empty(0), least=0)
 
@@ -112,7 +112,7 @@ class Region:
         return [X] if self.whitening is None else [X, X @ self.whitening]
 
     def _clusters(self, X: Array, groups: Array) -> tuple[Array, Array]:
-        """Their centres, and (views, rows) distances from them, as if each row were a new one."""
+        """The clusters' centres, and each row's distance (views, rows) as if it were a new row."""
         count = np.clip(len(np.unique(groups)) // (2 * self.least), 1, _MOST_CENTRES)
         centres, own = cluster(X, groups, count, self.least)
         sizes = np.bincount(own, 1 / np.bincount(groups)[groups])
@@ -124,7 +124,7 @@ class Region:
         return centres, np.array(distances)
 
     def _positions(self, X: Array) -> Array:
-        """In cells. A tail is one point, since new rows are to be expected all along it."""
+        """Each value's place in cells. A tail is one point, as new rows may lie all along it."""
         lowest, low, high, highest = self.tails
         folded = X - np.clip(X, lowest, low) + low - np.clip(X, high, highest) + high
         cells = np.clip(folded / self.cell_width, -_CELLS / 4, _CELLS / 4)
@@ -132,7 +132,8 @@ class Region:
 
     def _filled_cells(self, X: Array, groups: Array) -> Array:
         cells, beside = np.floor(self._positions(X)), np.array([[-1], [0], [1]])
-        if len(np.unique(groups)) < len(groups):  # A group counts once, in a pair with its cell.
+        if len(np.unique(groups)) < len(groups):
+            # A group counts once in a cell. Complex numbers make pairs that `unique` can sort.
             pairs = np.unique((cells + 1j * groups[:, None]).ravel() + beside)
             near, counts = np.unique(pairs.real, return_counts=True)
         else:
@@ -154,7 +155,7 @@ def _islands(X: Array, groups: Array, centres: Array, radius: float, least: int)
 
 
 def _tails(X: Array, width: float, few: int) -> Array:
-    """Each reaches twice as far as its outermost rows do on average, to the nearest cell."""
+    """`Region.tails`. A tail reaches twice as far as its `few` outermost rows do on average."""
     ordered = np.sort(X.T)
     inner = min(int(_TAIL_SHARE * len(X)) + 1, max(0, len(X) // 2 - few))
     lowest, low = (ordered[:, start:][:, :few].mean(axis=1) for start in (0, inner))

@@ -21,7 +21,7 @@ class Screening(NamedTuple):
     kept: Array
     """For each row, whether it is learnt."""
     groups: Groups
-    """Of the rows that are."""
+    """The groups of the rows that are learnt."""
     is_log: bool = False
 
     def without(self, wild: Array) -> "Screening":
@@ -49,7 +49,7 @@ def screen(X: Array, y: Array, groups: Groups, target_scale: str) -> Screening:
         return screening
     is_log, wild = _ask_pilot(X, y, screening, target_scale)
     screening = screening.without(wild)
-    if wild.any():  # It may have been all the skew that there was.
+    if wild.any():  # The wild targets may have been all that made the target look skewed.
         is_log, _ = _ask_pilot(X, y, screening, target_scale)
     return screening._replace(is_log=is_log)
 

@@ -21,25 +21,28 @@ _PRESSING = 0.25  # Rows press against zero if the least is within so many devia
 _LEAST_SKEW, _LEAST_RANGE = 0.5, 3  # Over a smaller ratio, the log is almost a straight line.
 _LEAST_GAIN = 2.0  # In held-out log-likelihood, over all groups.
 _CLEAR_GAIN, _CLEARLY_WORSE = 1.5, 1.15  # In log-likelihood for each row; and as a ratio of CRPS.
-_MEAN_TOLERANCE = 0.05  # Beside three standard errors.
+_MEAN_TOLERANCE = 0.05  # The share of the mean that the log may lose, beyond three standard errors.
 _ROUGHLY = 1.25
 _SKEWED_INPUT = 1.0
 # A Student's t on the log scale has no mean, so the scale turns linear at a knee: the largest
-# target, or so many deviations above a row's centre. A centre beyond the largest target is itself
-# the knee, up to so many times that target.
-_KNEE_DEVIATIONS, _FARTHEST_KNEE = 4, 100
-_FARTHEST_BELOW = 1000  # Of a centre, as a ratio to the least target.
-_ROWS_FOR_A_TIME = 20  # Each time beyond it takes so many rows, since few cannot show such a law.
+# target, or so many deviations above a row's centre if that is less.
+_KNEE_DEVIATIONS = 4
+# A centre beyond the largest target is itself the knee, up to a multiple of that target. Few rows
+# cannot prove exponential growth, so the multiple is one for each 20 rows, and at most 100.
+_ROWS_A_MULTIPLE, _FARTHEST_KNEE = 20, 100
+_FARTHEST_BELOW = 1000  # No row's centre lies below the least target divided by this.
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
+    """The map between a target and what a model learns. `low` and `high` are its bounds."""
+
     low: float = -math.inf
     high: float = math.inf
     is_log: bool = False
     least: float = 0.0
     largest: float = 0.0
-    """Of the targets that were learnt on the log scale, rounded so as to be no row's."""
+    """On the log scale, the targets' range, rounded outward so as to hold no row's value."""
     step: float = 0.0
     """Above 0 once a target was not positive. The scale is then linear below `least`."""
     reach: float = 0.0
@@ -51,7 +54,7 @@ class Target:
     def of(cls, X: Array, y: Array, bounds: Any, is_log: bool, may_infer: bool) -> Self:
         low, high = given_bounds(bounds)
         if is_log:
-            reach = math.log(np.clip(len(y) / _ROWS_FOR_A_TIME, 1, _FARTHEST_KNEE))
+            reach = math.log(np.clip(len(y) / _ROWS_A_MULTIPLE, 1, _FARTHEST_KNEE))
             knees = _knees(X) if may_infer else None
             return cls(low, high, True, *_rough_range(y), 0.0, reach, knees)
         if may_infer and is_auto(bounds) and 0 <= y.min() < y.max():
@@ -90,7 +93,7 @@ class Target:
         return self._link(self._top).forward(y)
 
     def inputs_to_learn(self, X: Array) -> Array:
-        """The log of a target that grows in line with a skewed input is a line in its log."""
+        """With skewed inputs on a log scale too, so that a proportional law stays a line."""
         if self.input_knees is None:
             return X
         is_skewed, bent = self.input_knees > 0, X.astype(float)
@@ -126,7 +129,7 @@ class Target:
 def _knees(X: Array) -> Array | None:
     knees = np.zeros(X.shape[1])
     for at, column in enumerate(X.T):
-        if column.min() >= 0 < column.max() and _skew(column) > _SKEWED_INPUT:
+        if column.min() >= 0 and column.max() > 0 and _skew(column) > _SKEWED_INPUT:
             knees[at] = _rough_range(np.median(column[column > 0]))[0] / 2
     return knees if knees.any() else None
 
@@ -215,9 +218,8 @@ def _compare(
 
     (mean, std), (log_mean, log_std) = held_out(y), held_out(logs)
     gain, log_std = math.log(std / log_std) - weights @ logs, min(log_std, 10.0)
-    ratio = (
-        weights @ _log_normal_crps(y, log_mean, log_std) / (weights @ _normal_crps(y, mean, std))
-    )
+    log_crps = weights @ _log_normal_crps(y, log_mean, log_std)
+    ratio = log_crps / (weights @ _normal_crps(y, mean, std))
     share_of_mean = weights @ np.exp(logs - log_mean - log_std**2 / 2)
     tolerance = _MEAN_TOLERANCE + 3 * math.sqrt(math.expm1(log_std**2) / groups.count)
     return float(gain), float(ratio), bool(share_of_mean > 1 + tolerance)

@@ -5,9 +5,9 @@ on the log scale, than the steps before it.
 """
 
 import numpy as np
-from sklearn.utils import gen_batches
 
 from pbpbench.models import Array
+from pbpbench.models.blocks import blocks
 from pbpbench.models.safeguard.groups import Groups
 from pbpbench.models.safeguard.pilot import Pilot
 
@@ -27,7 +27,7 @@ def wild_cells(X: Array) -> Array:
     """Whether each row has a value that lies wildly far from the rest of its column."""
     medians = np.median(X[:: 1 + len(X) // _ROWS_FOR_A_MEDIAN], axis=0)
     excess = np.zeros(len(X))
-    for columns in gen_batches(X.shape[1], 1 + _CELLS_AT_ONCE // len(X)):
+    for columns in blocks(X.shape[1], 1 + _CELLS_AT_ONCE // len(X)):
         sizes = np.abs(np.subtract(X[:, columns].T, medians[columns, None], order="C"))
         limits = _end_of_tail(sizes)
         for column in np.flatnonzero(np.isfinite(limits)):

@@ -9,7 +9,7 @@ from pbpbench.models.committee import calibration, ensemble
 from pbpbench.models.committee.calibration import Calibration
 from pbpbench.models.committee.ensemble import Averages, HeldOut
 from pbpbench.models.committee.folds import overlapping_folds
-from pbpbench.models.committee.members.member import Prediction
+from pbpbench.models.committee.members.member import ByFold
 from pbpbench.models.committee.members.pbp import PBPMember
 from pbpbench.models.committee.recipe import MEMBERS, Recipe, choose_recipe
 from tests.models.problems import coverage, line, ungrouped
@@ -98,14 +98,14 @@ def test_the_calibration_finds_the_best_linear_weights_and_the_tails(monkeypatch
 class Noisy:
     """A member whose ten models predict 0, each with its own standard Gaussian error."""
 
-    is_network = False
+    is_network = is_warped = False
 
     @classmethod
     def train(cls, lesson):
         return cls()
 
     def predict(self, X):
-        return Prediction(
+        return ByFold(
             np.random.default_rng(len(X)).normal(size=(10, len(X))), np.ones((10, len(X)))
         )
 

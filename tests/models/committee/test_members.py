@@ -9,7 +9,7 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from pbpbench.models import matern
 from pbpbench.models.committee.members.forest import Forest
 from pbpbench.models.committee.members.gaussian_process import GPMember
-from pbpbench.models.committee.members.growing import Grower, Table
+from pbpbench.models.committee.members.growing import Grower, PaddedTable
 from pbpbench.models.committee.members.member import Budget, Lesson
 from pbpbench.models.committee.members.ramps import Ramps
 from pbpbench.models.committee.recipe import MEMBERS
@@ -35,7 +35,7 @@ def test_a_leaf_is_the_mean_of_enough_groups(seed):
     X, y = random.normal(size=(rows, inputs)).round(seed % 3), random.normal(size=rows)
     groups = np.arange(rows) // (1 + seed % 4)
     grower = Grower(
-        Table.of(X, y, groups, least), inputs, seed, depth=[3, 200][seed % 2], tried=0.6
+        PaddedTable.of(X, y, groups, least), inputs, seed, depth=[3, 200][seed % 2], tried=0.6
     )
     trees = [grower.grow(np.arange(rows)) for _ in range(11)]
     values = Forest.of(trees).leaf_values(X)
@@ -48,12 +48,14 @@ def test_a_leaf_is_the_mean_of_enough_groups(seed):
 
 
 def test_a_tree_splits_on_the_input_that_matters():
-    grower = Grower(Table.of(X, 1.0 * (X[:, 2] > 0), np.arange(140), 3), 3, 0, depth=1, tried=1.0)
+    grower = Grower(
+        PaddedTable.of(X, 1.0 * (X[:, 2] > 0), np.arange(140), 3), 3, 0, depth=1, tried=1.0
+    )
     assert np.mean([grower.grow(np.arange(140)).inputs[0] == 2 for _ in range(100)]) > 0.8
 
 
 def test_boosted_trees_add_up_to_the_target():
-    grower = Grower(Table.of(X, y, np.arange(140), 1), 3, 0, depth=6, tried=1.0, rate=0.5)
+    grower = Grower(PaddedTable.of(X, y, np.arange(140), 1), 3, 0, depth=6, tried=1.0, rate=0.5)
     forest = Forest.of([grower.grow(np.arange(140)) for _ in range(200)])
     assert_allclose(0.5 * forest.sums(X, np.zeros(200, int))[:, 0], y, atol=0.01)
 

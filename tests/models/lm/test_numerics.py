@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pbpbench.models.lm import linalg, weight_form
 from pbpbench.models.lm.descent import Descent
-from pbpbench.models.lm.evidence import COLLAPSED_ALPHA, Evidence
+from pbpbench.models.lm.evidence import COLLAPSED_ALPHA, LaplaceEvidence
 from pbpbench.models.lm.layers import apply_tanh
 from pbpbench.models.lm.network import TanhNetwork, input_block
 from pbpbench.models.lm.row_form import RowForm
@@ -146,7 +146,9 @@ def test_both_rules_move_alpha_the_same_way_and_em_less(network, log_a, log_b, f
 def test_updates_stay_positive_and_finite_at_the_edges():
     def evidence(**changes):
         usual = {"alpha": 1.0, "beta": 4.0, "sse": 0.5, "ssw": 1.0, "trace": 10.0}
-        return Evidence(**usual | changes, log_determinant=0, n_rows=10, n_weights=20, n_free=0)
+        return LaplaceEvidence(
+            **usual | changes, log_determinant=0, n_rows=10, n_weights=20, n_free=0
+        )
 
     assert evidence().next_beta(1e10) == pytest.approx(10 / (1 + 10 / 4))  # γ = N
     assert evidence(trace=15.0, sse=0.0).next_beta(1e10) == 1e10

@@ -8,16 +8,16 @@ import numpy as np
 from pbpbench.models import Array
 from pbpbench.models.committee.members.member import (
     Budget,
+    ByFold,
     Lesson,
     Member,
-    Prediction,
     member_from_state,
     member_to_state,
 )
 from pbpbench.models.saving import State, describe, rebuild
 
 
-class _Earlier(Member):
+class _PredictOnly(Member):
     @classmethod
     def plan(cls, budget: Budget) -> None:
         return None
@@ -28,7 +28,7 @@ class _Earlier(Member):
 
 
 @dataclass(frozen=True, eq=False)
-class SeparateFolds(_Earlier):
+class SeparateFolds(_PredictOnly):
     """Each fold's model was a member by itself, and shared nothing with the others."""
 
     members: list[Member]
@@ -37,9 +37,10 @@ class SeparateFolds(_Earlier):
     def is_network(self) -> bool:  # type: ignore[override]
         return self.members[0].is_network
 
-    def predict(self, X: Array) -> Prediction:
-        fields: Any = zip(*(member.predict(X) for member in self.members), strict=True)
-        return Prediction(*(None if own[0] is None else np.concatenate(own) for own in fields))  # type: ignore[arg-type]
+    def predict(self, X: Array) -> ByFold:
+        fields = zip(*(member.predict(X) for member in self.members), strict=True)
+        joined: Any = (None if own[0] is None else np.concatenate(own) for own in fields)
+        return ByFold(*joined)
 
     def to_state(self) -> State:
         return {"members": list(map(member_to_state, self.members))}
@@ -50,16 +51,16 @@ class SeparateFolds(_Earlier):
 
 
 @dataclass(frozen=True, eq=False)
-class WholeLM(_Earlier):
+class WholeLM(_PredictOnly):
     """An LM member was an estimator, with its covariance."""
 
     model: Any
 
     is_network = True
 
-    def predict(self, X: Array) -> Prediction:
+    def predict(self, X: Array) -> ByFold:
         distribution = self.model.predict_distribution(X)
-        return Prediction(distribution.mean()[None], distribution.epistemic_std()[None] ** 2)
+        return ByFold(distribution.mean()[None], distribution.epistemic_std()[None] ** 2)
 
     def to_state(self) -> State:
         return describe(self.model)

@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.spatial.distance import cdist
-from sklearn.utils import gen_batches
 
 from pbpbench.models import Array, matern
-from pbpbench.models.committee.members.member import Budget, Lesson, Member, Plan, Prediction
+from pbpbench.models.blocks import blocks
+from pbpbench.models.committee.members.member import Budget, ByFold, Lesson, Member, Plan
 from pbpbench.models.committee.members.neighbours import nearest_groups
 
 _MOST_INPUTS, _MOST_POINTS = 64, 600
@@ -21,7 +21,8 @@ _KERNEL_ROWS, _EVALUATIONS = 300, 25
 # On fewer rows than either, a shared kernel would flatter the held-out rows that chose it.
 _ROWS_TO_SHARE, _ROWS_AN_INPUT_TO_SHARE = 200, 15
 _MOST_NEIGHBOURS, _MOST_ROWS_KEPT = 5000, 2000
-_NOISE_FACTORS = 0.25, 1, 4  # The search saw a sample, and left the points out of account.
+# The kernel's noise was fitted to an exact process on a sample, so the folds choose a multiple.
+_NOISE_FACTORS = 0.25, 1, 4
 _BLUR = 0.2
 _JITTER = 1e-9
 _ROWS_AT_ONCE = 128  # Their correlations with the points stay in cache.
@@ -37,17 +38,20 @@ class GPMember(Member):
     coefficients: list[Array]
     """(points, the folds that share the kernel)"""
 
+    is_warped = True
+
     @classmethod
     def plan(cls, budget: Budget) -> Plan | None:
-        return (
-            {"evaluations": budget.steps(_EVALUATIONS)} if budget.inputs <= _MOST_INPUTS else None
-        )
+        if budget.inputs > _MOST_INPUTS:
+            return None
+        return {"evaluations": budget.steps(_EVALUATIONS)}
 
     @classmethod
     def train(cls, lesson: Lesson, evaluations: int) -> Self:
         def fit(searched: Array, folds: list[Array], seed: int) -> tuple[Array, Array, Array]:
             X, y, random = lesson.specimens.X, lesson.specimens.y, np.random.default_rng(seed)
             few = random.permutation(searched)
+            # Rows that no fold holds out come first.
             few = few[np.argsort(np.isin(few, np.concatenate(folds)), kind="stable")][:_KERNEL_ROWS]
             signal, *lengths, noise = np.exp(matern.most_likely(X[few], y[few], evaluations))
             points = _averages(X / lengths, lesson, random)
@@ -60,17 +64,17 @@ class GPMember(Member):
             kernels = lesson.each_fold(lambda rows, held_out, seed: fit(rows, [held_out], seed))
         return cls(*map(list, zip(*kernels, strict=True)))
 
-    def predict(self, X: Array) -> Prediction:
+    def predict(self, X: Array) -> ByFold:
         kernels = list(zip(self.lengths, self.points, self.coefficients, strict=True))
-        blocks = (X[start : start + _ROWS_AT_ONCE] for start in range(0, len(X), _ROWS_AT_ONCE))
         means = [
-            np.hstack([matern.correlation(block / size, at) @ by for size, at, by in kernels])
-            for block in blocks
+            np.hstack([matern.correlation(X[rows] / size, at) @ by for size, at, by in kernels])
+            for rows in blocks(len(X), _ROWS_AT_ONCE)
         ]
-        return Prediction(np.vstack(means).T)
+        return ByFold(np.vstack(means).T)
 
 
 def _averages(X: Array, lesson: Lesson, random: np.random.Generator) -> Array:
+    """The points that carry the kernels."""
     least, rows = lesson.least_averaged, random.permutation(len(X))[:_MOST_NEIGHBOURS]
     X, groups = X[rows], lesson.specimens.groups.of_specimen[rows]
     if least == 1:
@@ -95,7 +99,7 @@ def _solve(X: Array, y: Array, points: Array, folds: list[Array], noise: float) 
         return solve_triangular(root, correlations, lower=True, check_finite=False)
 
     products, covariances = 0 * eye, np.zeros(len(points))
-    for rows in gen_batches(len(X), 8 * _ROWS_AT_ONCE):
+    for rows in blocks(len(X), 8 * _ROWS_AT_ONCE):
         block = features(rows)
         products, covariances = products + block @ block.T, covariances + block @ y[rows]
     ridges = np.maximum(noise * np.array(_NOISE_FACTORS), _JITTER)

@@ -17,7 +17,9 @@ _ATTEMPTS = 3  # To find thresholds that leave enough groups on both sides.
 _WIDEST_VECTOR = 16
 
 
-class Table(NamedTuple):
+class PaddedTable(NamedTuple):
+    """The training rows as the kernel reads them."""
+
     X: Array
     """In float32, and padded with zeros to whole vectors."""
     y: Array
@@ -26,7 +28,7 @@ class Table(NamedTuple):
     """The fewest groups in a leaf."""
 
     @classmethod
-    def of(cls, X: Array, y: Array, groups: Array, least: int) -> "Table":
+    def of(cls, X: Array, y: Array, groups: Array, least: int) -> "PaddedTable":
         padded = np.zeros((len(X), -(-X.shape[1] // _WIDEST_VECTOR) * _WIDEST_VECTOR), np.float32)
         padded[:, : X.shape[1]] = X
         return cls(padded, y.astype(float), groups.astype(np.intp), int(least))
@@ -48,7 +50,7 @@ class _Scratch(NamedTuple):
     cuts: Array
     gains: Array
     pending: Array
-    """Nodes yet to grow: their span in the rows, their depth, and a parent that waits for them."""
+    """Nodes yet to grow: their span in the rows, their depth, and a right child's parent or −1."""
     seen: Array
     """For each group, whether it has been counted."""
 
@@ -57,7 +59,14 @@ class Grower:
     """Grows trees on some rows of a table. With a `rate`, each fits what the earlier ones leave."""
 
     def __init__(
-        self, table: Table, inputs: int, seed: int, *, depth: int, tried: float, rate: float = 0.0
+        self,
+        table: PaddedTable,
+        inputs: int,
+        seed: int,
+        *,
+        depth: int,
+        tried: float,
+        rate: float = 0.0,
     ) -> None:
         """`tried` is the share of the first `inputs` columns that a node may split on."""
         self.random, width = np.random.default_rng(seed), table.X.shape[1]
@@ -81,7 +90,7 @@ class Grower:
 
 @kernel
 def _grow(
-    table: Table,
+    table: PaddedTable,
     rows: Array,
     scratch: _Scratch,
     nodes: Nodes,
@@ -133,7 +142,7 @@ def _note(pending: Array, at: int, start: int, end: int, depth: int, parent: int
 
 @inlined
 def _try_thresholds(
-    table: Table, rows: Array, mean: float, scratch: _Scratch, inputs: int, draw: int
+    table: PaddedTable, rows: Array, mean: float, scratch: _Scratch, inputs: int, draw: int
 ) -> None:
     """Draw each input's threshold, and find by how much it would lower the squared error."""
     X = table.X
@@ -157,15 +166,16 @@ def _try_thresholds(
 
 @inlined
 def _best_input(
-    table: Table, rows: Array, scratch: _Scratch, inputs: int, tried: float, draw: int
+    table: PaddedTable, rows: Array, scratch: _Scratch, inputs: int, tried: float, draw: int
 ) -> int:
-    """Or −1, if no threshold gains anything and leaves enough groups on both sides."""
+    """The input whose threshold gains most and leaves enough groups on both sides, or −1."""
     while True:
         best, most = -1, 0.0
         for each in range(inputs):
             if scratch.gains[each] > most and scratch.draws[draw + each] < tried:
                 best, most = each, scratch.gains[each]
-        if best < 0 or len(scratch.seen) == len(table.y):  # Then each row is a group.
+        # If each row is a group, `_try_thresholds` has already counted the groups.
+        if best < 0 or len(scratch.seen) == len(table.y):
             return best
         if (
             min(
@@ -179,8 +189,8 @@ def _best_input(
 
 
 @inlined
-def _groups(table: Table, rows: Array, scratch: _Scratch, column: int, above: bool) -> int:
-    """How many are on that side of the column's threshold."""
+def _groups(table: PaddedTable, rows: Array, scratch: _Scratch, column: int, above: bool) -> int:
+    """How many groups are on that side of the column's threshold."""
     count = 0
     for row in rows:
         if (table.X[row, column] > scratch.cuts[column]) == above:

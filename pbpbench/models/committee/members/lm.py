@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 
 from pbpbench.models import Array
-from pbpbench.models.committee.members.member import Budget, Lesson, Member, Plan, Prediction
+from pbpbench.models.blocks import blocks
+from pbpbench.models.committee.members.member import Budget, ByFold, Lesson, Member, Plan
 from pbpbench.models.lm.descent import Descent
 from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.network import TanhNetwork
-from pbpbench.models.lm.training import Schedule, train
+from pbpbench.models.lm.training import LMSchedule, train
 
 _OPERATIONS = 3e9  # That each net may spend on 1,000 rows.
 _JACOBIAN_COST = 70  # Building J costs as much as this many more columns in JᵀJ would.
@@ -34,8 +35,8 @@ class LMMember(Member):
 
     @classmethod
     def plan(cls, budget: Budget) -> Plan | None:
-        # It converges early on noisy rows, and on others gains for hundreds of cycles. So it may
-        # overspend, which it seldom does.
+        # It gets five times the usual budget: on clean rows it gains for hundreds of cycles, and
+        # on noisy ones it converges long before the budget is spent.
         units = int(np.clip(budget.rows / (10 * (budget.inputs + 2)), 5, 12))
         return _affordable(budget, units, (), 5 * _OPERATIONS)
 
@@ -43,7 +44,7 @@ class LMMember(Member):
     def train(cls, lesson: Lesson, hidden: tuple[int, ...], cycles: int) -> Self:
         X, y, counts = lesson.specimens.X, lesson.specimens.y, lesson.specimens.counts
         network = TanhNetwork(X.shape[1], hidden)
-        schedule = Schedule(rule="em", update_from=1, max_cycles=cycles, tol=3e-4, max_beta=1e10)
+        schedule = LMSchedule(rule="em", update_from=1, max_cycles=cycles, tol=3e-4, max_beta=1e10)
 
         def descend(rows: Array, held_out: Array, seed: int) -> Array:
             start = network.gaussian_weights(0.1, np.random.RandomState(seed))
@@ -55,14 +56,14 @@ class LMMember(Member):
 
         return cls(X.shape[1], hidden, np.array(lesson.each_fold(descend)))
 
-    def predict(self, X: Array) -> Prediction:
+    def predict(self, X: Array) -> ByFold:
         means = np.empty((len(self.weights), len(X)))
-        for start in range(0, len(X), _ROWS_AT_ONCE):
-            signal = X[start : start + _ROWS_AT_ONCE].T
+        for rows in blocks(len(X), _ROWS_AT_ONCE):
+            signal = X[rows].T
             for depth, layer in enumerate(self._layers):
                 signal = layer[..., :-1] @ (np.tanh(signal) if depth else signal) + layer[..., -1:]
-            means[:, start : start + _ROWS_AT_ONCE] = signal[:, 0]
-        return Prediction(means)
+            means[:, rows] = signal[:, 0]
+        return ByFold(means)
 
     @cached_property
     def _layers(self) -> list[Array]:
@@ -73,6 +74,8 @@ class LMMember(Member):
 
 class DeepLMMember(LMMember):
     """Two hidden layers. They overfit sooner, and so get about 30 rows for each weight."""
+
+    is_warped = True
 
     @classmethod
     def plan(cls, budget: Budget) -> Plan | None:

@@ -17,8 +17,8 @@ Plan = dict[str, Any]
 """The keyword arguments of a member's `train`."""
 
 
-class Prediction(NamedTuple):
-    """Each fold's model's, as (folds, rows). A member that has no opinion on a field has None."""
+class ByFold(NamedTuple):
+    """What each fold's model predicts, as (folds, rows); None where a member has no such output."""
 
     mean: Array
     epistemic_variance: Array | None = None
@@ -69,12 +69,16 @@ class Lesson:
 class Member(ABC):
     """One kind of model, trained once without each fold, on standardised data.
 
-    A subclass is a dataclass of plain values, which are its state. Its name is part of the format.
+    A subclass is a dataclass of plain values, which are its state, and saved models name its class.
+    To join the committee, it needs an entry in `recipe.MEMBERS`.
     """
 
     classes: ClassVar[dict[str, type["Member"]]] = {}
+    """Every subclass by name, for reading saved models."""
     is_network: ClassVar[bool] = False
     """Networks disagree far from the data, where all else goes flat."""
+    is_warped: ClassVar[bool] = False
+    """Whether it sees long-tailed inputs with their tails drawn in."""
 
     def __init_subclass__(cls) -> None:
         Member.classes[cls.__name__] = cls
@@ -86,10 +90,12 @@ class Member(ABC):
 
     @classmethod
     @abstractmethod
-    def train(cls, lesson: Lesson, *args: Any, **plan: Any) -> Self: ...
+    def train(cls, lesson: Lesson, *args: Any, **plan: Any) -> Self:
+        """A model for each of the lesson's folds. The further arguments are those of its `plan`."""
 
     @abstractmethod
-    def predict(self, X: Array) -> Prediction: ...
+    def predict(self, X: Array) -> ByFold:
+        """For standardised rows."""
 
     def to_state(self) -> State:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from pbpbench.models import Array
-from pbpbench.models.committee.members.member import Budget, Lesson, Member, Plan, Prediction
+from pbpbench.models.committee.members.member import Budget, ByFold, Lesson, Member, Plan
 from pbpbench.models.committee.members.ramps import Ramps
 from pbpbench.models.pbp import training
 from pbpbench.models.pbp.compiled.engine import CompiledEngine
@@ -28,22 +28,23 @@ class PBPMember(Member):
 
     posteriors: list[State]
 
-    is_network = True
+    is_network = is_warped = True
+    layers: ClassVar[int] = 3
     likelihood: ClassVar[int] = VARYING_NOISE
 
     @classmethod
     def plan(cls, budget: Budget) -> Plan | None:
-        return {"layers": 3, "epochs": _epochs(budget)}
+        return {"epochs": budget.steps(max(_FEWEST_EPOCHS, _MOST_EPOCHS / budget.size**0.2))}
 
     @classmethod
-    def train(cls, lesson: Lesson, layers: int, epochs: int, **_: Any) -> Self:
-        return cls(cls._best_epochs(lesson, lesson.specimens.X.astype(_DTYPE), layers, epochs))
+    def train(cls, lesson: Lesson, epochs: int) -> Self:
+        return cls(cls._train_folds(lesson, lesson.specimens.X.astype(_DTYPE), epochs))
 
-    def predict(self, X: Array) -> Prediction:
+    def predict(self, X: Array) -> ByFold:
         X = np.ascontiguousarray(X, _DTYPE)
         mean, variance = np.array([engine.predict(X) for engine in self._engines]).swapaxes(0, 1)
         log_noise = mean[..., 1] if self.likelihood == VARYING_NOISE else None
-        return Prediction(mean[..., 0], variance[..., 0], log_noise)
+        return ByFold(mean[..., 0], variance[..., 0], log_noise)
 
     def __getstate__(self) -> State:
         """Without the engines, which suit one processor."""
@@ -55,17 +56,17 @@ class PBPMember(Member):
         return [CompiledEngine(each, self.likelihood, _DTYPE) for each in posteriors]
 
     @classmethod
-    def _best_epochs(cls, lesson: Lesson, X: Array, layers: int, epochs: int) -> list[State]:
-        sizes = X.shape[1], *[_UNITS] * layers, 2 if cls.likelihood == VARYING_NOISE else 1
+    def _train_folds(cls, lesson: Lesson, X: Array, epochs: int) -> list[State]:
+        """Each fold's posterior, from the epoch that did best on its held-out rows."""
+        sizes = X.shape[1], *[_UNITS] * cls.layers, 2 if cls.likelihood == VARYING_NOISE else 1
         rule = StoppingRule("patience", window=max(8, epochs // 8))
         schedule = training.Schedule(max_epochs=epochs, rule=rule, refine_prior_from=None)
 
         def train(rows: Array, held_out: Array, seed: int) -> State:
             random, y = np.random.default_rng(seed), lesson.specimens.y
             engine = CompiledEngine(Posterior.initial(sizes, random), cls.likelihood, _DTYPE)
-            state = training.train(
-                engine, schedule, X, y, rows, held_out, random
-            ).posterior.to_state()
+            result = training.train(engine, schedule, X, y, rows, held_out, random)
+            state = result.posterior.to_state()
             return state | {
                 key: [a.astype(_DTYPE) for a in state[key]] for key in ("means", "variances")
             }
@@ -75,26 +76,27 @@ class PBPMember(Member):
 
 @dataclass(frozen=True, eq=False)
 class RampMember(PBPMember):
-    """PBP on piecewise-linear inputs. Its noise is constant, so it fits noisy rows as keenly."""
+    """PBP on piecewise-linear inputs. Its noise is constant, so every row pulls equally."""
 
     ramps: tuple[Array, ...]
 
+    is_warped = False
+    layers = 2
     likelihood = GAUSSIAN
 
     @classmethod
     def plan(cls, budget: Budget) -> Plan | None:
-        ramps = min(_MOST_RAMPS_AN_INPUT, _MOST_RAMPS // budget.inputs)
-        return {"layers": 2, "epochs": _epochs(budget), "ramps": ramps} if ramps > 1 else None
+        return super().plan(budget) if _ramps_an_input(budget.inputs) > 1 else None
 
     @classmethod
-    def train(cls, lesson: Lesson, layers: int, epochs: int, ramps: int = 0, **_: Any) -> Self:
+    def train(cls, lesson: Lesson, epochs: int) -> Self:
         X, groups = lesson.specimens.X, lesson.specimens.groups.of_specimen
-        found = Ramps.fit(X, groups, ramps, lesson.least_averaged)
-        return cls(cls._best_epochs(lesson, found.beside(X), layers, epochs), found)
+        found = Ramps.fit(X, groups, _ramps_an_input(X.shape[1]), lesson.least_averaged)
+        return cls(cls._train_folds(lesson, found.beside(X), epochs), found)
 
-    def predict(self, X: Array) -> Prediction:
+    def predict(self, X: Array) -> ByFold:
         return super().predict(Ramps(*self.ramps).beside(X))
 
 
-def _epochs(budget: Budget) -> int:
-    return budget.steps(max(_FEWEST_EPOCHS, _MOST_EPOCHS / budget.size**0.2))
+def _ramps_an_input(inputs: int) -> int:
+    return min(_MOST_RAMPS_AN_INPUT, _MOST_RAMPS // inputs)

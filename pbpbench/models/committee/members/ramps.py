@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pbpbench.models import Array
+from pbpbench.models.blocks import blocks
 from pbpbench.models.committee.members.neighbours import nearest_groups
 
 _SHORTEST_RAMP = 1e-6  # In standard deviations. Values nearer than this are the same in float32.
+_CELLS_AT_ONCE = 1 << 16
 
 
 class Ramps(NamedTuple):
@@ -30,15 +32,14 @@ class Ramps(NamedTuple):
         """The inputs and then the ramps, in float32. Only the inputs go on beyond the data."""
         wide = np.empty((len(X), X.shape[1] + len(self.inputs)), np.float32)
         wide[:, : X.shape[1]] = X
-        step = 1 + (1 << 16) // wide.shape[1]
-        for rows in (slice(start, start + step) for start in range(0, len(X), step)):
+        for rows in blocks(len(X), 1 + _CELLS_AT_ONCE // wide.shape[1]):
             progress = (X[rows, self.inputs] - self.starts) / (self.ends - self.starts)
             wide[rows, X.shape[1] :] = np.clip(2 * progress - 1, -1, 1)
         return wide
 
 
 def _edges(column: Array, groups: Array, ranks: Array, least: int) -> Array:
-    """Each is the mean of the values nearest to that rank's, from so many groups."""
+    """The column's value at each rank, averaged over the `least` nearest groups to hide the row."""
     values = np.sort(column)[ranks]
     return np.sort(
         [column[nearest_groups(abs(column - each), groups, least)].mean() for each in values]

@@ -8,8 +8,8 @@ import numpy as np
 
 from pbpbench.models import Array
 from pbpbench.models.committee.members.forest import Forest
-from pbpbench.models.committee.members.growing import Grower, Nodes, Table
-from pbpbench.models.committee.members.member import Budget, Lesson, Member, Plan, Prediction
+from pbpbench.models.committee.members.growing import Grower, Nodes, PaddedTable
+from pbpbench.models.committee.members.member import Budget, ByFold, Lesson, Member, Plan
 
 _TREES, _DEEPEST = 40, 200
 _TRIED_SHARE = 0.6  # Of the inputs, at each node of the forest.
@@ -29,6 +29,8 @@ class ForestMember(Member):
     """(inputs, directions)"""
     forest: tuple[Array, ...]
     folds: int
+
+    is_warped = True
 
     @classmethod
     def plan(cls, budget: Budget) -> Plan:
@@ -52,12 +54,12 @@ class ForestMember(Member):
         by_fold = lesson.each_fold(grow)
         return cls(directions, Forest.of([tree for own in by_fold for tree in own]), len(by_fold))
 
-    def predict(self, X: Array) -> Prediction:
+    def predict(self, X: Array) -> ByFold:
         values = Forest(*self.forest).leaf_values(_beside(X, self.directions))
         by_tree = values.reshape(len(X), self.folds, -1).swapaxes(0, 1)
         mean = by_tree.mean(axis=2, dtype=float)
         variance = np.square(by_tree - mean[..., None].astype(np.float32)).mean(axis=2, dtype=float)
-        return Prediction(mean, variance, by_tree=by_tree)
+        return ByFold(mean, variance, by_tree=by_tree)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +69,13 @@ class BoostingMember(Member):
     forest: tuple[Array, ...]
     fold_of_tree: Array
 
+    is_warped = True
+
     @classmethod
     def plan(cls, budget: Budget) -> Plan:
         depth = _SHALLOWEST + round(math.log(budget.size, 2.5))
-        return {
-            "rounds": budget.steps(max(_ROUNDS / 2, _ROUNDS / budget.size**0.2)),
-            "depth": depth,
-        }
+        rounds = budget.steps(max(_ROUNDS / 2, _ROUNDS / budget.size**0.2))
+        return {"rounds": rounds, "depth": depth}
 
     @classmethod
     def train(cls, lesson: Lesson, rounds: int, depth: int) -> Self:
@@ -95,13 +97,13 @@ class BoostingMember(Member):
         owners = np.repeat(np.arange(len(by_fold)), list(map(len, by_fold)))
         return cls(Forest.of([tree for own in by_fold for tree in own]), owners)
 
-    def predict(self, X: Array) -> Prediction:
-        return Prediction(_RATE * Forest(*self.forest).sums(X, self.fold_of_tree).T)
+    def predict(self, X: Array) -> ByFold:
+        return ByFold(_RATE * Forest(*self.forest).sums(X, self.fold_of_tree).T)
 
 
-def _table(lesson: Lesson, X: Array) -> Table:
+def _table(lesson: Lesson, X: Array) -> PaddedTable:
     specimens = lesson.specimens
-    return Table.of(X, specimens.y, specimens.groups.of_specimen, lesson.least_averaged)
+    return PaddedTable.of(X, specimens.y, specimens.groups.of_specimen, lesson.least_averaged)
 
 
 def _sample(rows: Array, grower: Grower) -> Array:

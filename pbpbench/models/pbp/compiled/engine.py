@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from pbpbench.models import Array
+from pbpbench.models.blocks import blocks
 from pbpbench.models.pbp.compiled import passes
 from pbpbench.models.pbp.compiled.gamma import sweep_prior
 from pbpbench.models.pbp.compiled.layout import Layout, Scratch
@@ -35,15 +36,13 @@ class CompiledEngine(Engine):
 
     def posterior(self) -> Posterior:
         means = self._layers(self._layout.mean_positions)
-        return Posterior(
-            means, self._layers(self._layout.variance_positions), self.noise, self.prior
-        )
+        variances = self._layers(self._layout.variance_positions)
+        return Posterior(means, variances, self.noise, self.prior)
 
     def predict(self, X: Array) -> tuple[Array, Array]:
         X, scratch = self._as_inputs(X), self._scratch(passes.CHUNK)
         mean, variance = np.empty((2, len(X), self._layout.sizes[-1]))
-        for start in range(0, len(X), self._rows_a_call):
-            rows = slice(start, start + self._rows_a_call)
+        for rows in blocks(len(X), self._rows_a_call):
             passes.predict(self._network, scratch, X[rows], mean[rows], variance[rows])
         return mean, variance
 
@@ -87,12 +86,8 @@ class CompiledEngine(Engine):
         return [self._weights, self._sites]
 
     def sweep_prior(self) -> None:
-        layout = self._layout
-        self.prior = Gamma(
-            *sweep_prior(
-                self._weights, layout.mean_positions, layout.lanes, self._sites, *self.prior
-            )
-        )
+        positions, lanes = self._layout.mean_positions, self._layout.lanes
+        self.prior = Gamma(*sweep_prior(self._weights, positions, lanes, self._sites, *self.prior))
 
     def loosen_weights(self, kept: float) -> None:
         positions = self._layout.variance_positions

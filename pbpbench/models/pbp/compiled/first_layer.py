@@ -91,7 +91,7 @@ def update_and_forward(net: Network, scratch: Scratch, turn: int, is_cleared: bo
     nothing = zeros(units), zeros(units)
     # Two blocks share each load of an input, and four sums hide the adder's latency.
     for step in range(pairs):
-        b = 2 * (step if turn else pairs - 1 - step)  # To and fro: the last are still cached.
+        b = 2 * (step if turn else pairs - 1 - step)  # Reversed on every other row, for the cache.
         left, right, s0, s1 = net.first[b], net.first[b + 1], nothing, nothing
         g0, g1 = load_factors(units, b * width), load_factors(units, (b + 1) * width)
         for i in range(inputs):

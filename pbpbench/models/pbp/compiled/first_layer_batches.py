@@ -118,7 +118,7 @@ def _update_tile(
         x, units = scratch.panels[p, row], scratch.units[0, row]
         s0, s1 = _add_row(s0, x, units, b, i), _add_row(s1, x, units, b, i + 1)
         s2, s3 = _add_row(s2, x, units, c, j), _add_row(s3, x, units, c, j + 1)
-    if is_cleared:  # Compiled apart, neither has a branch.
+    if is_cleared:  # With the flag a constant, each copy compiles without a branch.
         absorb_two(net.first[b], start + i, s0, s1, True)
         absorb_two(net.first[c], start + j, s2, s3, True)
     else:

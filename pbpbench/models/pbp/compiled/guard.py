@@ -76,7 +76,7 @@ def store_update(
     if not is_cleared:
         # 0 · x is NaN unless x is finite, which folds three tests into one comparison.
         probe, smallest = new_m * new_v * 0.0 + new_v, by_precision(v, 1e-100, 1e-30)
-        # In plain sight, these choices would become masked stores, which are very slow on AMD.
+        # Without `opaque`, these choices would become masked stores, which are very slow on AMD.
         new_m = opaque(if_above(probe, smallest, new_m, m))
         new_v = opaque(if_above(probe, smallest, new_v, v))
     store_weights(block, i, new_m, new_v)

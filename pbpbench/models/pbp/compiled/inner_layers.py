@@ -117,12 +117,12 @@ def update_exactly(net: Network, scratch: Scratch, row: int) -> bool:
     Returns whether it is gentle on all of those.
     """
     sums = scratch.sums
-    all_gentle = False  # The outputs are too few to be worth clearing.
+    all_gentle = False  # The output layer is so small that it is always guarded.
     for layer in range(len(net.scales) - 1, 0, -1):
         cleared = rows_cleared(net.inner[layer - 1], all_gentle, scratch.cleared[layer])
         scratch.cleared[layer], all_gentle = cleared, True
         count = net.sizes[layer + 1]
-        if count == 1:  # Compiled apart, it has no loop over units.
+        if count == 1:  # With the count a constant, this copy compiles without a loop over units.
             for b in range(_blocks(net, layer)):
                 all_gentle &= is_gentle(_backward(net, scratch, layer, b, row, 1, _EXACT, sums))
         elif cleared:
