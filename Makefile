@@ -25,7 +25,7 @@ announce-reproduce:
 	@echo "4 hours if GL stops there as it does on protein, and up to 35 if it never stops."
 	@echo "Two protocols are timed, so leave the machine idle. Interrupt it at will: it resumes."
 
-METHODS ?= pbp,pbp-2,lm,bayesian-ridge,committee,gp,ngboost,catboost
+METHODS ?= pbp,pbp-2,pbp-safeguard,lm,bayesian-ridge,committee,gp,ngboost,catboost,quantile-forest
 LEADERBOARD = run leaderboard --methods "$(METHODS)" $(if $(DATASETS),--datasets "$(DATASETS)") --out $(OUT)
 
 leaderboard: announce-leaderboard $(VENV)/.with-offline $(VENV)/.with-peers
@@ -35,10 +35,11 @@ leaderboard: announce-leaderboard $(VENV)/.with-offline $(VENV)/.with-peers
 
 .PHONY: announce-leaderboard
 announce-leaderboard:
-	@echo "This installs NGBoost and CatBoost (350 MB). With all eight methods it takes about"
-	@echo "9 core-hours on nine sets. If it can, it also downloads Year (450 MB unpacked) and trains"
+	@echo "This installs the peers (350 MB). With all ten methods it takes about 9 core-hours on"
+	@echo "nine sets. If it can, it also downloads Year (450 MB unpacked) and trains"
 	@echo "on that for an estimated 6 core-hours more. Interrupt it at will: it resumes."
 	@echo "To do less: make leaderboard DATASETS=boston,concrete,energy,yacht METHODS=pbp,lm,gp"
+	@echo "To compare your own method with ours, which takes none of this: pbpbench run --reference"
 
 check: $(VENV)/.with-offline
 	$(PBPBENCH) check

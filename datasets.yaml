@@ -1,4 +1,18 @@
-# The data sets that pbpbench knows by name. docs/data.md explains each field.
+# The data sets that pbpbench knows by name. An entry has these fields:
+#
+#   title, credit, licence, caveat   For people.
+#   task                   regression, which is the default, or classification.
+#   rows, inputs           The shape after encoding, which is checked on loading.
+#   target, drop           Columns by name. Without a header or `names`, they are x0, x1 and so on.
+#   target_name, unit      The target's label. With log_target, its logarithm is taken.
+#   encode, codes          A column's encoding (one-hot or morgan); numbers for the inputs' words.
+#   donor_train_rows       How many leading rows train in the donor's split.
+#   file, bytes, sha256    The data file itself, and not a zip around it.
+#   reader                 The format (text, excel or arff), and options for pandas's reader.
+#   sources                Each a package path, a url (with member, for a zip) or an openml id. A
+#                          package's file may have its own bytes, sha256 and reader.
+#   scikit_learn           In the place of a file, the name of a loader in sklearn.datasets.
+#   digest                 The start of `load_dataset(name).digest`, which every source must give.
 #
 # A source inherits `file`, `bytes`, `sha256` and `reader` from its set unless it gives its own.
 # `sha256` is that of the data file, never of a zip around it. `digest` starts the hash of the

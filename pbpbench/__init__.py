@@ -25,12 +25,14 @@ __all__ = [
     "standard_splits",
 ]
 
-# Imported on first use, so that `pbpbench --help` does not wait for numba and scikit-learn.
+# Imported on first use, so that `pbpbench --help` does not wait for numba and scikit-learn. A
+# saved model can name these and nothing else.
 _HOMES = {
     "BayesianLMRegressor": "models.lm.estimator",
     "CommitteeRegressor": "models.committee.estimator",
     "PBPClassifier": "models.pbp.classifier",
     "PBPRegressor": "models.pbp.regressor",
+    "TableModel": "tabular.model",
     "load": "models.saving",
     "load_dataset": "data",
     "standard_splits": "data",

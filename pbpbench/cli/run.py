@@ -58,20 +58,30 @@ if TYPE_CHECKING:
     help="Change a setting; the results are marked as not the paper's. May be repeated.",
 )
 @click.option(
-    "--repeats", type=click.IntRange(1, 100_000), metavar="N", help="Runs of each method."
+    "--repeats", type=click.IntRange(1, 100_000), metavar="N", help="Run repeats 0 to N - 1."
 )
 @click.option(
     "--seed",
     type=click.IntRange(min=0),
     default=0,
     metavar="N",
-    help="Seeds the models, never the standard splits.",
+    help="Seeds the models, never the standard splits.  [default: 0]",
 )
-@click.option("--quick", is_flag=True, help="A small version, to see that all works.")
-@click.option("--force", is_flag=True, help="Also run what is already stored.")
+@click.option(
+    "--quick",
+    is_flag=True,
+    help="A small version, stamped as such, to see that all works. It needs the extra `offline`.",
+)
+@click.option(
+    "--force", is_flag=True, help="Also run what is stored, which is replaced only on success."
+)
 @click.option("--dry-run", is_flag=True, help="Say what would run; download and write nothing.")
 @jobs_option
-@click.option("--scheduler", metavar="ADDRESS", help="Run on Dask, at tcp://HOST:8786.")
+@click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run on Dask, at tcp://HOST:8786. Timed protocols stay here, and --jobs is ignored.",
+)
 @offline_option
 @skip_missing_option
 @out_option

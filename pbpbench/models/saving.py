@@ -2,7 +2,6 @@
 
 import json
 import os
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -19,10 +18,6 @@ FORMAT_VERSION = 3
 
 State = dict[str, Any]
 """Numbers, text, None and arrays, nested in lists, tuples and dicts."""
-
-# A file can name a public estimator or a table's model, and nothing else. Each is imported only
-# when a file needs it.
-_HOMES = pbpbench._HOMES | {"TableModel": "tabular.model"}
 
 
 class Savable(Protocol):
@@ -90,7 +85,7 @@ def is_saved_model(path: Path) -> bool:
 def describe(model: Savable) -> State:
     """A fitted model as plain data."""
     name = type(model).__name__
-    if name not in _HOMES:
+    if name not in pbpbench._HOMES:
         raise TypeError(f"Only pbpbench's own estimators can be saved, not the subclass {name}.")
     return {"class": name, **model._to_state()}
 
@@ -98,7 +93,7 @@ def describe(model: Savable) -> State:
 def rebuild(description: State) -> Any:
     """The inverse of `describe`."""
     name = description["class"]
-    return getattr(import_module(f"pbpbench.{_HOMES[name]}"), name)._from_state(description)
+    return getattr(pbpbench, name)._from_state(description)
 
 
 def _verified(header: State, arrays: dict[str, Array]) -> State:

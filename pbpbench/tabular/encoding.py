@@ -23,7 +23,7 @@ _FEWEST_CYCLES, _FEWEST_ROWS_FOR_CYCLES = 2.5, 60
 _FIRST_SATURDAY = 2  # In days since 1970.
 
 
-class Code(NamedTuple):
+class FieldCode(NamedTuple):
     """How one column is encoded. Its fields are part of the format of saved models."""
 
     fill: Array
@@ -66,7 +66,7 @@ class Code(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    codes: list[Code]
+    codes: list[FieldCode]
 
     @classmethod
     def fit(
@@ -97,9 +97,9 @@ class Encoding:
     def plain(cls, fields: tuple[Field, ...]) -> Self:
         """For saved models of formats 1 and 2: medians for gaps, and an indicator a category."""
 
-        def code(field: Field) -> Code:
+        def code(field: Field) -> FieldCode:
             columns = np.arange(len(field.categories)) if field.kind == "category" else None
-            return Code(np.array(field.fill), np.empty(0), columns=columns)
+            return FieldCode(np.array(field.fill), np.empty(0), columns=columns)
 
         return cls(list(map(code, fields)))
 
@@ -124,17 +124,17 @@ class Encoding:
 
     @classmethod
     def from_state(cls, state: list[dict[str, Any]]) -> Self:
-        return cls([Code(**code) for code in state])
+        return cls([FieldCode(**code) for code in state])
 
 
-def _code(field: Field, values: Array, groups: Groups) -> Code:
+def _code(field: Field, values: Array, groups: Groups) -> FieldCode:
     known = values[~np.isnan(values)]
     if field.kind == "category":
         return _category_code(len(field.categories), values.astype(int), groups)
     if not len(known):
-        return Code(np.zeros(1), np.empty(0))
+        return FieldCode(np.zeros(1), np.empty(0))
     count = np.clip(len(known) // FEWEST_BEHIND_A_POINT, 1, STAND_INS)
-    return Code(
+    return FieldCode(
         fill=np.median(known, keepdims=True),
         stand_ins=np.array([part.mean() for part in np.array_split(np.sort(known), count)]),
         marks_gaps=len(values) - len(known) >= FEWEST_BEHIND_A_POINT,
@@ -154,7 +154,7 @@ def _cycles(days: Array) -> tuple[float, ...]:
     )
 
 
-def _category_code(categories: int, values: Array, groups: Groups) -> Code:
+def _category_code(categories: int, values: Array, groups: Groups) -> FieldCode:
     """Among many categories, one with hardly any rows would only let the model learn those rows."""
     counts = np.bincount(groups.distinct(values), minlength=categories)
     is_kept = counts >= (1 if categories <= _FEW_CATEGORIES else FEWEST_BEHIND_A_POINT)
@@ -162,10 +162,12 @@ def _category_code(categories: int, values: Array, groups: Groups) -> Code:
     kept = np.sort(values[is_kept[values]])
     typical = kept[((np.arange(STAND_INS) + 0.5) * len(kept) / STAND_INS).astype(int)]
     shares = np.bincount(kept, minlength=categories)[is_kept] / len(kept)
-    return Code(shares, typical.astype(float), columns=np.where(is_kept, is_kept.cumsum() - 1, -1))
+    return FieldCode(
+        shares, typical.astype(float), columns=np.where(is_kept, is_kept.cumsum() - 1, -1)
+    )
 
 
-def _is_too_wide(code: Code, rows: int) -> bool:
+def _is_too_wide(code: FieldCode, rows: int) -> bool:
     most = np.clip(_MOST_INDICATOR_CELLS / rows, _FEW_CATEGORIES, _MOST_INDICATORS)
     return len(code.fill) > most
 
@@ -182,7 +184,9 @@ def _unexplained(parts: list[Array], y: Array) -> Array:
     return targets - Ridge().fit(X, targets).predict(X).reshape(targets.shape)
 
 
-def _by_effects(code: Code, values: Array, residuals: Array, groups: Groups) -> tuple[Code, Array]:
+def _by_effects(
+    code: FieldCode, values: Array, residuals: Array, groups: Groups
+) -> tuple[FieldCode, Array]:
     """A code of each category's mean residual, and the rows in it as the other folds give it.
 
     scikit-learn's `TargetEncoder` would keep the target of a category's only row.

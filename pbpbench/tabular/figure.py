@@ -2,7 +2,6 @@
 
 import io
 import math
-import struct
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -62,13 +61,9 @@ def draw(assessments: Sequence[Assessment]) -> bytes:
 
 
 def is_figure(path: Path) -> bool:
-    """Whether `draw` made the file. Release 1.0 did not sign its figures, so their size tells."""
+    """Whether `draw` made the file."""
     with path.open("rb") as file:
-        start = file.read(256)
-    if b"tEXtSoftware\0Matplotlib" in start[24:]:
-        width, height = struct.unpack(">II", start[16:24])
-        return width == 1725 and height % 450 == 0
-    return b"tEXtSoftware\0pbpbench" in start
+        return b"tEXtSoftware\0pbpbench" in file.read(256)
 
 
 def _predicted_against_actual(ax: Axes, assessment: Assessment) -> None:

@@ -68,13 +68,11 @@ def test_help_imports_nothing_heavy():
     assert imported.isdisjoint({"numpy", "pandas", "tqdm", "yaml"})
 
 
-def test_the_manual_names_every_option():
-    docs = Path(__file__).parents[2] / "docs"
-    pages = [docs / "commands.md", docs / "fit-and-predict.md"]
-    manual = "".join(page.read_text(encoding="utf-8") for page in pages)
+def test_every_option_explains_itself():
     commands = [*main.commands.values(), *main.commands["datasets"].commands.values()]
-    options = {name for each in commands for option in each.params for name in option.opts}
-    assert [name for name in options if name.startswith("--") and name not in manual] == []
+    options = [each for command in commands for each in command.params if each.opts[0][0] == "-"]
+    assert len(options) > 50
+    assert [option.name for option in options if not option.help] == []
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)

@@ -12,7 +12,7 @@ from pbpbench.data.wording import counted
 from pbpbench.errors import DataError
 
 
-class Evidence(NamedTuple):
+class HeaderSigns(NamedTuple):
     """A row's numbers and words in numeric columns, and whether one of its other cells recurs."""
 
     numbers: list[str]
@@ -178,11 +178,11 @@ class Sample:
         numbers, words, recurs = self.evidence(row)
         return bool(words) or not (numbers or recurs)
 
-    def evidence(self, row: Row) -> Evidence:
+    def evidence(self, row: Row) -> HeaderSigns:
         amounts = list(compress(row.cells, self.numeric))
         cells = zip(row.cells, self.values, self.numeric, strict=False)
         recurs = any(seen[cell] > 1 for cell, seen, numeric in cells if not numeric)
-        return Evidence(list(filter(is_number, amounts)), list(filter(is_word, amounts)), recurs)
+        return HeaderSigns(list(filter(is_number, amounts)), list(filter(is_word, amounts)), recurs)
 
     def _has_target(self, row: Row) -> bool:
         names = (n for n in self.expected.names if not (n.isdecimal() and int(n) <= self.length))
