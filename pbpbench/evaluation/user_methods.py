@@ -42,7 +42,7 @@ def make_method(spec: Spec, built_in: Mapping[str, Method]) -> Method:
             spec=text,
         )
     if (base := built_in.get(spec.name)) is None:
-        raise UsageError(f"there is no longer a method {spec.name}")
+        raise UsageError("the protocol no longer has this method")
     if spec.is_plain:
         return base
     return replace(

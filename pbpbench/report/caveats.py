@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from pbpbench import __version__
 from pbpbench.report.claims import listed
 from pbpbench.runner.store.results import Results
 
@@ -11,7 +12,10 @@ def stamp(results: Results) -> str:
     manifest = results.manifest
     reasons = []
     if stale := [pair for pair, cause in results.stale.items() if cause == "source"]:
-        reasons.append(f"Stale: other code made {_runs_of(stale, results)}.")
+        releases = {manifest.datasets[name].methods[method].release for name, method in stale}
+        is_known = len(releases) == 1 and releases.isdisjoint({"", __version__})
+        maker = f"release {releases.pop().removesuffix('.0')}" if is_known else "other code"
+        reasons.append(f"Stale: {maker} made {_runs_of(stale, results)}.")
     if manifest.quick:
         reasons.append("Quick run: a check of the software, not a result.")
     if manifest.overrides:

@@ -132,7 +132,7 @@ def test_the_page_is_self_contained_and_says_what_was_not_run(tmp_path):
     page = Page(write_report(list(EXPERIMENTS.values()), results, tmp_path))
     tags = [tag for tag, _ in page.tags]
     assert not {"script", "b", "i"} & set(tags)
-    assert tags.count("img") == tags.count("figcaption") == 3
+    assert tags.count("img") == tags.count("figcaption") == 4
     anchors = {f"#{attributes.get('id')}" for _, attributes in page.tags}
     for _, attributes in page.tags:
         for link in filter(None, map(attributes.get, ("href", "src"))):

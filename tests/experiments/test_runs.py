@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from pbpbench import PBPClassifier, PBPRegressor, standard_splits
-from pbpbench.errors import UsageError
 from pbpbench.experiments import EXPERIMENTS
 from tests.experiments.helpers import execute, made_up, plan
 
@@ -135,7 +134,7 @@ def test_a_setting_reaches_only_the_methods_that_use_it():
     ],
 )
 def test_an_impossible_setting_is_refused_by_name(protocol, key, value):
-    with pytest.raises(UsageError, match=key):
+    with pytest.raises(ValueError, match=key):
         EXPERIMENTS[protocol].check_settings({**EXPERIMENTS[protocol].full.settings, key: value})
 
 

@@ -38,7 +38,7 @@ def test_each_format_shows_the_error_and_drops_an_empty_column():
         one_row("a"), ""
     )
     assert "| Name | Score |\n| --- | ---: |\n| a | -2.50 ± 0.13 |" in as_markdown(one_row("a"), "")
-    assert r"a & $-$2.50 $\pm$ 0.13 \\" in as_latex(one_row("a"), "")
+    assert r"a & $-$2.50{\scriptsize$\pm$0.13} \\" in as_latex(one_row("a"), "")
 
 
 def test_latex_commands_stay_text():

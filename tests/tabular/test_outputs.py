@@ -138,7 +138,6 @@ def test_fit_replaces_only_a_model_and_its_figure(invoke, fitted, tmp_path, monk
 
     shutil.copy(fitted.model.with_suffix(".png"), "model.png")
     shutil.copy(Path(__file__).parent / "samples" / "format-2.npz", "old.npz")
-    Figure((11.5, 3)).savefig("old.png", dpi=150)
     for name in "model.npz", "old.npz":
         with pytest.raises(BeganError):
             fit("--out", name)

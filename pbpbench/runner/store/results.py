@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from pbpbench.data.info import DatasetInfo
@@ -117,8 +118,8 @@ class Results:
         def rows(frame: pd.DataFrame) -> pd.DataFrame:
             for column, names in ("method", methods), ("dataset", datasets):
                 if column in frame:
-                    places = frame[column].map({name: at for at, name in enumerate(names)})
-                    frame = frame.loc[places.dropna().sort_values(kind="stable").index]
+                    places = pd.Index(names, dtype=object).unique().get_indexer(frame[column])
+                    frame = frame.iloc[np.argsort(places, stable=True)[np.sum(places < 0) :]]
             return frame
 
         extras = {stem: rows(frame) for stem, frame in self.extras.items()}

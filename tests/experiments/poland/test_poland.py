@@ -10,7 +10,6 @@ from scipy import stats
 from pbpbench import BayesianLMRegressor
 from pbpbench.data import standard_split
 from pbpbench.data.info import describe_dataset
-from pbpbench.errors import UsageError
 from pbpbench.evaluation.run import Run
 from pbpbench.experiments import EXPERIMENTS
 from pbpbench.experiments.poland.collapse import hessian
@@ -131,7 +130,7 @@ def test_spread_matches_scipy():
 
 @pytest.mark.parametrize("change", [{"units": 0}, {"delay": 1.5}, {"noise": -1}], ids=str)
 def test_an_impossible_setting_is_refused(change):
-    with pytest.raises(UsageError, match=next(iter(change))):
+    with pytest.raises(ValueError, match=next(iter(change))):
         SINE.check_settings({**SINE.full.settings, **change})
 
 

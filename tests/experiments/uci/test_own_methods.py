@@ -49,6 +49,7 @@ def test_a_label_that_changes_its_meaning_keeps_no_old_run_on_another_set(pbpben
         (f"{YACHT} --methods 'A=pbq(a=3)'", "Did you mean pbp?"),
         (f"{YACHT} --methods 'lm=pbp(max_epochs=3)'", "names another method"),
         (f"{YACHT} --methods A=none.csv", "none.csv cannot be read"),
+        (f"{YACHT} --set effort=0", "--set effort must be a number"),
         (f"{YACHT} --reference", "Name your methods"),
         ("run early-stopping --methods 'gl(a=1)'", "takes no label or parameters"),
         ("run classification --methods a.csv", "takes no file of predictions"),

@@ -208,7 +208,7 @@ def test_the_manuals_paper_compiles(tmp_path):
     (paper,) = [code for _, title, code in examples(page) if title == "paper.tex"]
     (tmp_path / "paper.tex").write_text(paper)
     levels = {("yacht", "pbp"): [1, 2], ("yacht", "100% mine_2"): [2, 4]}
-    write_tables(with_levels(levels), tmp_path / "my-results")
+    write_tables(with_levels(levels), tmp_path / "results")
     command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
 

@@ -130,7 +130,7 @@ def test_timed_runs_of_other_code_are_run_again_and_share_no_table(pbpbench, edi
     pbpbench("run timed")
     edit("first")
     assert "3 runs, 0 stored, 3 to run" in pbpbench("run timed --datasets a --methods mean")
-    assert len(list(OUT.glob("timed/store/*"))) == 15
+    assert len(list(OUT.glob("timed/store/[!.]*"))) == 15
     results = results_in(OUT, "timed")
     assert list(results.summary.dataset + results.summary.method) == ["amean", "bmean", "bmedian"]
     assert set(results.stale) == {("b", "mean"), ("b", "median")}
