@@ -10,7 +10,9 @@ from typing import Any
 
 from pbpbench.errors import UsageError
 
-_FILE = re.compile(r".+\.(csv|tsv|txt|dat|parquet|pq|xlsx?|ods)(\.gz)?", re.IGNORECASE | re.DOTALL)
+_FILE = re.compile(
+    r".+\.(csv|tsv|txt|dat|parquet|pq|xlsx?|arff|mat)(\.gz)?", re.IGNORECASE | re.DOTALL
+)
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|.""", re.DOTALL)
 
 
@@ -24,8 +26,7 @@ class Spec:
 
     @property
     def is_file(self) -> bool:
-        is_reference = re.fullmatch(r"[^:]{2,}:[\w.]+", self.name)
-        return bool(_FILE.fullmatch(self.name)) and not is_reference
+        return _is_file(self.name)
 
     @property
     def is_code(self) -> bool:
@@ -49,15 +50,23 @@ def split_specs(text: str) -> list[str]:
 
 
 def parse_spec(text: str) -> Spec:
-    equals = max(_outside_brackets(text, "="), default=-1)
+    places = list(_outside_brackets(text, "="))
+    if _is_file(text):  # A path may hold equals signs, as a sweep's folders do.
+        places = [] if text.startswith(("./", "../", "/", "~")) else places[:1]
+    equals = max(places, default=-1)
     label, body = text[: max(equals, 0)].strip(), text[equals + 1 :].strip()
     if equals >= 0 and not (label and body):
         side = "method after" if label else "label before"
         raise UsageError(f"{text!r} has no {side} its equals sign.")
-    if "(" not in body or _FILE.fullmatch(body):
+    if "(" not in body or _is_file(body):
         return Spec(label, body, {})
     name, _, rest = body.partition("(")
     return Spec(label, name.strip(), _parameters(f"f({rest}", body))
+
+
+def _is_file(text: str) -> bool:
+    is_reference = re.fullmatch(r"[^:]{2,}:[\w.]+", text)
+    return bool(_FILE.fullmatch(text)) and not is_reference
 
 
 def _parameters(call: str, shown: str) -> dict[str, Any]:

@@ -22,6 +22,8 @@ from pbpbench.method_specs import Spec, parse_spec, split_specs
             "a/b.py:Net",
             {"kind": "x,)=", "on": True},
         ),
+        ("w/o noise=lr=0.1/p.csv", "w/o noise", "lr=0.1/p.csv", {}),
+        ("./lr=0.1/p.csv", "", "./lr=0.1/p.csv", {}),
         ("k=3=pkg.mod:Name", "k=3", "pkg.mod:Name", {}),
         ("From R=scores (1).CSV", "From R", "scores (1).CSV", {}),
     ],

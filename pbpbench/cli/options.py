@@ -68,9 +68,11 @@ def split_methods(
 
 
 def selection_options(command: Callable[..., None]) -> Callable[..., None]:
-    """`--datasets` and `--methods`, for the commands that show stored results."""
+    """What to show of stored results."""
+    help = "Show the shipped runs too, or not.  [default: as `run` was told]"
+    command = click.option("--reference/--no-reference", default=None, help=help)(command)
     for kind, split in ("methods", split_methods), ("datasets", split_commas):
-        help = "Show only these, in this order."
+        help = "Show only these, in this order. The choice is not remembered."
         option = click.option(f"--{kind}", multiple=True, callback=split, metavar="A,B", help=help)
         command = option(command)
     return command

@@ -5,9 +5,7 @@ from pathlib import Path
 import click
 
 from pbpbench.cli.options import out_option, selection_options, split_commas
-from pbpbench.cli.stored import no_results, read_stored
-
-_FORMATS = ("png", "pdf", "svg")
+from pbpbench.cli.stored import no_results, read_stored, select
 
 
 @click.command()
@@ -24,20 +22,24 @@ _FORMATS = ("png", "pdf", "svg")
     help="The kinds of file to write.  [default: png]",
 )
 def plot(
-    names: tuple[str, ...], out: Path, formats: tuple[str, ...], **selection: tuple[str, ...]
+    names: tuple[str, ...],
+    out: Path,
+    formats: tuple[str, ...],
+    reference: bool | None,
+    **selection: tuple[str, ...],
 ) -> None:
     """Draw the figures from stored runs.
 
     With no PROTOCOL, those of every protocol that has results.
     """
-    from pbpbench.report.figures import draw_figures
+    from pbpbench.report.figures import FORMATS, draw_figures
     from pbpbench.runner.plan.request import unknown_name
 
     for kind in formats:
-        if kind not in _FORMATS:
-            raise unknown_name("format", kind, _FORMATS)
-    found = read_stored(out, names, **selection)
-    for results in found:
+        if kind not in FORMATS:
+            raise unknown_name("format", kind, FORMATS)
+    found = read_stored(out, names, reference)
+    for results in select(found, **selection):
         for path in draw_figures(results, out, formats):
             click.echo(path)
     if absent := set(names) - {"all", *(results.experiment.name for results in found)}:

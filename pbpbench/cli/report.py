@@ -5,21 +5,22 @@ from pathlib import Path
 import click
 
 from pbpbench.cli.options import out_option, selection_options
-from pbpbench.cli.stored import read_stored
+from pbpbench.cli.stored import read_stored, select
 from pbpbench.errors import PbpbenchError
 
 
 @click.command()
 @selection_options
 @out_option
-def report(out: Path, **selection: tuple[str, ...]) -> None:
+def report(out: Path, reference: bool | None, **selection: tuple[str, ...]) -> None:
     """Write the tables, and one self-contained report.html, from stored runs."""
     from pbpbench.experiments import EXPERIMENTS
     from pbpbench.report.page import write_report
     from pbpbench.report.tables import write_tables
 
-    found = read_stored(out, (), **selection)
-    click.echo(write_report(list(EXPERIMENTS.values()), found, out))
+    found = read_stored(out, (), reference)
+    shown = select(found, **selection)
+    click.echo(write_report(list(EXPERIMENTS.values()), found, out, shown))
     # claims.md links to the tables, and a folder of an earlier release lacks some of them.
-    if unwritten := [path for results in found for path in write_tables(results, out)]:
+    if unwritten := [path for results in shown for path in write_tables(results, out)]:
         raise PbpbenchError(f"Could not write {', '.join(map(str, unwritten))}.")

@@ -12,10 +12,8 @@ if TYPE_CHECKING:
     from pbpbench.runner.store.results import Results
 
 
-def read_stored(
-    out: Path, names: Sequence[str], datasets: Sequence[str] = (), methods: Sequence[str] = ()
-) -> list["Results"]:
-    """The results of these protocols, or of all, cut down to the data sets and methods given."""
+def read_stored(out: Path, names: Sequence[str], reference: bool | None) -> list["Results"]:
+    """The results of these protocols, or of all. `reference` overrules the folder's choice."""
     from pbpbench.experiments import EXPERIMENTS
     from pbpbench.report.tables import write_tables
     from pbpbench.runner.store.folder import catch_up
@@ -26,21 +24,23 @@ def read_stored(
     for experiment in choose_experiments(names or list(EXPERIMENTS)):
         caught_up = catch_up(out, experiment)
         if results := caught_up or read_results(out, experiment):
-            found.append(beside_reference(results))
+            found.append(beside_reference(results, reference))
             if caught_up:
-                write_tables(found[-1], out)
+                write_tables(beside_reference(results), out)
             done, planned = results.summary[["runs", "planned"]].sum()
             if done < planned:
                 say(f"{experiment.name}: only {done} of {planned} runs have finished.")
     if not found:
         raise no_results(out, names)
-    return _selected(found, datasets, methods) if datasets or methods else found
+    return found
 
 
-def _selected(
+def select(
     found: Sequence["Results"], datasets: Sequence[str], methods: Sequence[str]
 ) -> list["Results"]:
     """Each protocol takes the names that it has, and one that is left with no run is left out."""
+    if not (datasets or methods):
+        return list(found)
     datasets = _as_stored("data set", datasets, [n for each in found for n in each.datasets])
     methods = _as_stored("method", methods, [n for each in found for n in each.methods])
     cut = [each.only(datasets or list(each.datasets), methods or each.methods) for each in found]

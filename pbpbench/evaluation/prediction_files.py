@@ -1,4 +1,4 @@
-"""Predictions that were made elsewhere, on the splits that `pbpbench datasets export` wrote.
+"""Reading and checking a file of predictions, on the splits that `pbpbench datasets export` wrote.
 
 A file has a line for each test row of each split: `dataset`, `repeat`, `row`, and then either
 `mean` and `std`, or quantiles in columns such as `q0.05`.
@@ -10,65 +10,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pbpbench.data.paths import shareable_path
 from pbpbench.data.splits import Rows
 from pbpbench.data.wording import listed, shown
 from pbpbench.errors import DataError, UsageError
-from pbpbench.evaluation.quantiles import Quantiles
-from pbpbench.evaluation.run import Run
-from pbpbench.models import Array
 
 _LEVEL = re.compile(r"(?:q|quantile)?[ _]?(\d*[.,]?\d+(?:e-\d+)?) ?(%)?")
 _NAMES = {"dataset": "dataset", "repeat": "repeat", "row": "row", "mean": "mean"}
 _NAMES |= {"std": "std", "sd": "std"}
 _SINGLE_PRECISION = 1e-6
-
-
-@dataclass(frozen=True)
-class SplitPredictions:
-    """Those of one split. It is all that a worker is sent."""
-
-    lines: pd.DataFrame
-    """By row, with `mean` and `std`, or with each quantile under its level."""
-
-    def __call__(self, run: Run, test: Rows) -> Any:
-        lines = self.lines.loc[test]
-        if not (levels := _levels(lines)):
-            return _Gaussians(lines["mean"].to_numpy(), lines["std"].to_numpy())
-        quantiles = Quantiles(np.array(levels), np.sort(lines[levels].to_numpy(), axis=1).T)
-        if "mean" in lines:
-            return _QuantilesAndMean(quantiles, lines["mean"].to_numpy())
-        return _QuantilesAlone(quantiles)
-
-
-@dataclass(frozen=True)
-class _Gaussians:
-    mean: Array
-    std: Array
-
-    def predict(self, X: Array, return_std: bool = True) -> tuple[Array, Array]:
-        return self.mean, self.std
-
-
-@dataclass(frozen=True)
-class _QuantilesAlone:
-    quantiles: Quantiles
-
-    def predict_distribution(self, X: Array) -> Quantiles:
-        return self.quantiles
-
-
-@dataclass(frozen=True)
-class _QuantilesAndMean(_QuantilesAlone):
-    mean: Array
-
-    def predict(self, X: Array) -> Array:
-        return self.mean
 
 
 @dataclass(frozen=True)
@@ -83,16 +36,10 @@ class PredictionFile:
         except OSError as error:
             raise UsageError(f"{self.path} cannot be read: {error.strerror}.") from None
 
-    @property
-    def recorded_path(self) -> str:
-        return shareable_path(self.path)
-
-    def __call__(self, run: Run, test: Rows) -> Any:
-        return self.of_split(run.dataset, run.repeat)(run, test)
-
-    def of_split(self, dataset: str, repeat: int) -> SplitPredictions:
+    def of_split(self, dataset: str, repeat: int) -> pd.DataFrame:
+        """By row, with `mean` and `std`, or with each quantile under its level."""
         lines = self._of_dataset(dataset)
-        return SplitPredictions(lines[lines["repeat"] == repeat].set_index("row"))
+        return lines[lines["repeat"] == repeat].set_index("row")
 
     def count_splits(self, dataset: str) -> int:
         """0 if it has no line for this data set."""
@@ -151,8 +98,12 @@ class PredictionFile:
             raise self._fault(
                 f"the columns {listed(map(shown, read.columns[twice]))} mean the same"
             )
-        is_gaussian = not _levels(lines) and {"mean", "std"} <= set(lines)
-        if not ({"repeat", "row"} <= set(lines) and (is_gaussian or len(_levels(lines)) > 1)):
+        if len(quantile_levels(lines)) == 1:
+            lines = lines.drop(columns=quantile_levels(lines))
+        is_gaussian = {"mean", "std"} <= set(lines)
+        if is_gaussian and quantile_levels(lines):
+            raise self._fault("it has both std and quantiles. Keep those that are to be scored")
+        if not ({"repeat", "row"} <= set(lines) and (is_gaussian or quantile_levels(lines))):
             raise self._fault(
                 "it needs the columns repeat and row, and either mean and std, or two or more "
                 f"quantiles such as q0.05. Of those, it has {listed(read.columns) or 'none'}"
@@ -171,7 +122,7 @@ class PredictionFile:
         return level
 
     def _check_values(self, lines: pd.DataFrame) -> None:
-        places, quantiles = lines[["repeat", "row"]], lines[_levels(lines)].to_numpy(float)
+        places, quantiles = lines[["repeat", "row"]], lines[quantile_levels(lines)].to_numpy(float)
         slack = _SINGLE_PRECISION * np.abs(quantiles).max(axis=1, initial=0, keepdims=True)
         faults = {
             "repeat and row must be whole numbers": ~((places % 1 == 0) & (places < 2**53)).all(
@@ -190,5 +141,5 @@ class PredictionFile:
         return UsageError(f"{self.path}: {text}.")
 
 
-def _levels(lines: pd.DataFrame) -> list[float]:
+def quantile_levels(lines: pd.DataFrame) -> list[float]:
     return sorted(column for column in lines if isinstance(column, float))

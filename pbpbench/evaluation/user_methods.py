@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import pbpbench
+from pbpbench.data.paths import shareable_path
 from pbpbench.errors import PbpbenchError, UsageError
 from pbpbench.evaluation.methods import Method
-from pbpbench.evaluation.prediction_files import PredictionFile
+from pbpbench.evaluation.outside import OutsidePredictions
 from pbpbench.evaluation.predictions import DISTRIBUTION_METHODS
 from pbpbench.evaluation.user_code import find_user_code, split_reference
 from pbpbench.method_specs import Spec
@@ -23,13 +24,13 @@ def make_method(spec: Spec, built_in: Mapping[str, Method]) -> Method:
     """A user's code is found and hashed here, but not yet run. A file is not yet read."""
     name, text = spec.label or str(spec), str(spec)
     if spec.is_file:
-        file = PredictionFile(spec.name)
+        outside = OutsidePredictions(spec.name)
         return Method(
             spec.label or Path(spec.name).name,
             _no_estimator,
-            lambda dataset, settings: {"predictions": file.digest},
-            recall=file,
-            spec=file.recorded_path,
+            lambda dataset, settings: {"predictions": outside.file(dataset.name).digest},
+            recall=outside,
+            spec=shareable_path(spec.name),
         )
     if spec.is_code:
         code = find_user_code(spec.name)

@@ -63,7 +63,7 @@ def _code_notes(results: Results) -> list[str]:
     if sampled := [
         (dataset, method)
         for dataset, method, series in results.manifest.series()
-        if series.sampled and (dataset, method) in shown - results.stale.keys()
+        if series.sampled and (dataset, method) in shown - {*results.stale, *results.borrowed}
     ]:
         notes.append(
             f"Earlier code made {_runs_of(sampled, results)}; today's gave the same on a sample."

@@ -27,6 +27,7 @@ class Plot:
     """Of lesser interest: the page folds it away."""
 
 
+FORMATS = ("png", "pdf", "svg")
 # Without a date, the same results give the same bytes.
 _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
@@ -34,7 +35,10 @@ _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"D
 def draw_figures(results: Results, out: Path, formats: Sequence[str]) -> list[Path]:
     """Write an experiment's figures under `out`/figures, in each of `formats`."""
     paths = []
-    for plot, images in render_figures(results, formats):
+    for plot in results.experiment.figures():
+        if not (images := _render(plot, results, formats)):
+            for suffix in FORMATS:  # An earlier figure must not pass for one of these results.
+                (out / "figures" / f"{plot.name}.{suffix}").unlink(missing_ok=True)
         for suffix, image in images.items():
             paths.append(out / "figures" / f"{plot.name}.{suffix}")
             with atomic_file(paths[-1]) as file:

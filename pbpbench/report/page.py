@@ -29,9 +29,15 @@ _TOPIC_HEADINGS = (
 
 
 def write_report(
-    experiments: Sequence[Experiment], all_results: Sequence[Results], out: Path
+    experiments: Sequence[Experiment],
+    all_results: Sequence[Results],
+    out: Path,
+    shown: Sequence[Results] = (),
 ) -> Path:
-    """Write report.html, whose path is returned, and claims.md."""
+    """Write report.html, whose path is returned, and claims.md.
+
+    The page may show a selection of the results. The claims are judged on all.
+    """
     found = {results.experiment.name: results for results in all_results}
     papers: dict[Paper, Judged] = {}
     for each in experiments:
@@ -41,7 +47,7 @@ def write_report(
             )
     meanings = (table.meaning for each in experiments for table in each.paper_tables())
     rules = [RULES, *dict.fromkeys(meanings)]
-    sections = [_section(results) for results in all_results]
+    sections = [_section(results) for results in shown or all_results]
     tables = {table.name for section in sections for table in section["tables"]}
 
     templates = Environment(
@@ -62,7 +68,8 @@ def write_report(
         environments=_environments(all_results),
     )
     write_text(out / "report.html", page)
-    write_text(out / "claims.md", _claims_markdown(papers, rules, tables))
+    if list(shown or all_results) == list(all_results):  # Or its links would lose their tables.
+        write_text(out / "claims.md", _claims_markdown(papers, rules, tables))
     return out / "report.html"
 
 

@@ -34,20 +34,17 @@ def write_tables(results: Results, out: Path) -> list[Path]:
     It gives the files that could not be replaced, as when a spreadsheet has one open.
     """
     unwritten = []
-    for table in tables_of(results):
-        caption = _caption(table, results)
-        contents = {
-            "csv": table.data,
-            "md": as_markdown(table, caption),
-            "tex": as_latex(table, caption),
-        }
-        for suffix, content in contents.items():
+    for table in results.experiment.tables(results):
+        for suffix in "csv", "md", "tex":
             path = out / "tables" / f"{table.name}.{suffix}"
             try:
-                if isinstance(content, str):
-                    write_text(path, content)
+                if table.data.empty:  # An earlier table must not pass for one of these results.
+                    path.unlink(missing_ok=True)
+                elif suffix == "csv":
+                    write_csv(table.data, path)
                 else:
-                    write_csv(content, path)
+                    as_format = as_markdown if suffix == "md" else as_latex
+                    write_text(path, as_format(table, _caption(table, results)))
             except PermissionError:
                 unwritten.append(path)
     return unwritten

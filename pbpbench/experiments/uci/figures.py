@@ -88,7 +88,7 @@ def _score_against_time(score: str, results: Results) -> Figure | None:
                 ax.axhline(row[score], color=style["color"], label=style["label"], linewidth=1)
                 continue
             point = max(seconds, CLOCK_TICK), row[score]
-            fill = "none" if method in results.shipped else "full"
+            fill = "none" if (dataset, method) in results.borrowed else "full"
             ax.errorbar(*point, row[f"{score}_se"], **style, ls="", elinewidth=0.8, fillstyle=fill)
         if score == "log_likelihood":
             _mark_best_published(ax, results, dataset, "standard")

@@ -48,7 +48,7 @@ def _score_table(results: Results, score: Score) -> Table:
         line: dict[str, Any] = {"dataset": dataset + f" (×{factor:.15g})" * (factor != 1)}
         for method in filter(row.splits.columns.__contains__, slots):
             own, slot = row.scores_of(method), slots[method]
-            is_elsewhere = key == "train_seconds" and method in results.shipped
+            is_elsewhere = key == "train_seconds" and (dataset, method) in results.borrowed
             line |= {
                 slot: factor * own.mean(),
                 f"{slot}_se": factor * own.sem(),
@@ -60,7 +60,9 @@ def _score_table(results: Results, score: Score) -> Table:
             if score.sign:
                 cell |= {"ranked": method in row.ranked, "mean_rank": mean_ranks.get(method)}
             cells.append(
-                cell | {"release": results.shipped.get(method)} if results.shipped else cell
+                cell | {"release": results.borrowed.get((dataset, method))}
+                if results.shipped
+                else cell
             )
         view.append(line)
     if len(mean_ranks):

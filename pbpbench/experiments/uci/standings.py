@@ -69,7 +69,8 @@ def standings(results: Results, score: Score) -> dict[str, Standing]:
         complete = comparable_splits(everything, results.experiment.usual_repeats(info))
         splits = by_repeat(results.runs, name, score.key).dropna(axis="columns", how="all")
         shared = splits.reindex_like(complete).dropna(axis="columns")
-        unranked = list(results.shipped) if score.key == "train_seconds" else []
+        is_time = score.key == "train_seconds"
+        unranked = [method for method in shared if is_time and (name, method) in results.borrowed]
         if not score.sign or (score.key == "log_likelihood" and has_few_values(info)):
             unranked = list(shared)
         if len(splits.columns):

@@ -53,7 +53,8 @@ def gap_tables(results: Results) -> list[Table]:
 
 def _side_by_side(results: Results) -> Table:
     rows = _measured(results)
-    marks = rows["method"].isin(results.shipped).map({True: ELSEWHERE, False: ""})
+    pairs = zip(rows["dataset"], rows["method"], strict=True)
+    marks = [ELSEWHERE * (pair in results.borrowed) for pair in pairs]
     return Table(
         "leaderboard-scores",
         "Leaderboard: intervals and time",
@@ -174,6 +175,7 @@ def _ranks(results: Results) -> Table:
     data = rows[list(in_order)].assign(datasets=len(ranks["crps_rank"].columns))
     for key, each in ranks.items():
         about["Data sets"][key] = str(len(each.columns) or "")
+        data[f"{key}_datasets"] = len(each.columns)
         if test := rank_test(each):
             about["Friedman's p"][key] = show_p(test.p_value).removeprefix("p ").removeprefix("= ")
             about["Critical difference"][key] = f"{test.critical_difference:.2f}"

@@ -14,7 +14,7 @@ from pbpbench.data import Dataset
 from pbpbench.data.info import DatasetInfo
 from pbpbench.errors import UsageError
 from pbpbench.evaluation.methods import Method
-from pbpbench.evaluation.prediction_files import PredictionFile
+from pbpbench.evaluation.outside import OutsidePredictions
 from pbpbench.evaluation.run import Run, Settings, repeat_seed
 from pbpbench.evaluation.user_methods import make_method
 from pbpbench.method_specs import parse_spec
@@ -60,20 +60,20 @@ class Plan:
         """Refuse a file of predictions that does not fit the splits, before anything runs."""
         experiment = self.experiment
         for method in self.methods.values():
-            if isinstance(file := method.recall, PredictionFile):
-                file.check_datasets([info.name for _, info in datasets])
+            if isinstance(outside := method.recall, OutsidePredictions):
+                outside.check_datasets([info.name for _, info in datasets])
                 for dataset, info in datasets:
-                    if not file.count_splits(info.name):
-                        log.info(f"{file.path} has no predictions for {info.name}.")
-                    split = partial(experiment.split, dataset)
-                    file.check_rows(info.name, self._count_repeats(info, method), split)
+                    file, split = outside.file(info.name), partial(experiment.split, dataset)
+                    if repeats := self._count_repeats(info, method):
+                        file.check_rows(info.name, repeats, split)
+                    else:
+                        log.info(f"{method.name} has no predictions for {info.name}.")
 
     def method_of(self, run: Run) -> Method:
         """What to send to the run's worker: of a file, only its own predictions."""
         method = self.methods[run.method]
-        if isinstance(file := method.recall, PredictionFile):
-            own = file.of_split(run.dataset, run.repeat)
-            return Method(method.name, method.make, recall=own, spec=method.spec)
+        if isinstance(outside := method.recall, OutsidePredictions):
+            return Method(method.name, method.make, recall=outside.of_run(run), spec=method.spec)
         return method
 
     def runs(self, manifest: Manifest) -> list[Run]:
@@ -129,8 +129,8 @@ class Plan:
     def _count_repeats(self, dataset: DatasetInfo, method: Method) -> int:
         request = self.request
         repeats = self.experiment.count_repeats(dataset, request.repeats, quick=request.quick)
-        if isinstance(file := method.recall, PredictionFile):
-            return min(repeats, file.count_splits(dataset.name))
+        if isinstance(outside := method.recall, OutsidePredictions):
+            return min(repeats, outside.count_splits(dataset.name))
         return repeats
 
     def _settings(self, dataset: DatasetInfo, name: str) -> Settings:

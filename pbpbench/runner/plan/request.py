@@ -44,11 +44,14 @@ def check_names(request: Request, experiments: Sequence[Experiment]) -> None:
             kind = "file of predictions" if spec.is_file else "estimator of your own"
             kind = kind if spec.is_file or spec.is_code else "label or parameters"
             raise UsageError(f"{names} takes no {kind}, such as {name}.")
-    if request.reference:
+    if request.reference is not None:
         if not any(each.takes_predictions for each in experiments):
             raise UsageError("--reference is for leaderboard and gap.")
         if not request.methods:
-            raise UsageError("--reference runs nothing itself. Name your methods with --methods.")
+            raise UsageError(
+                "Name your methods with --methods. To show or hide the shipped runs beside stored "
+                "ones, give this option to `pbpbench report`."
+            )
     keys = [key for each in experiments for key in each.full.settings]
     for key in request.assignments:
         if key not in keys:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from pbpbench.models import Array
 from pbpbench.runner.store.results import Results, read_results
 
 
@@ -15,50 +16,43 @@ def reference_folder() -> Path:
     return shipped if shipped.is_dir() else package.parent / "results" / "reference"
 
 
-def beside_reference(own: Results) -> Results:
-    """With the shipped runs on the same data added, if `run --reference` asked for them."""
-    reference = own.manifest.reference and read_results(reference_folder(), own.experiment)
-    if not reference:
+def beside_reference(own: Results, asked: bool | None = None) -> Results:
+    """With the shipped runs on the same data added, if that is asked, or else if `run` asked."""
+    is_wanted = own.manifest.reference if asked is None else asked
+    if not (is_wanted and own.experiment.takes_predictions):
         return own
-    entries = {
-        name: entry
-        for name, entry in reference.manifest.datasets.items()
-        if name in own.datasets and own.manifest.datasets[name].digest == entry.digest
-    }
-    reference = reference.only(list(entries), reference.methods)
-    names = {
-        method: f"{method} (shipped)" if method in own.methods else method
-        for method in reference.methods
-        if not _is_superseded(method, reference, own)
-    }
-    if not names:
+    if not (reference := read_results(reference_folder(), own.experiment)):
         return own
-    shipped = {}
-    for method, name in names.items():
-        series = (entry.methods[method] for entry in entries.values() if method in entry.methods)
-        shipped[name] = ", ".join(sorted({each.release.removesuffix(".0") for each in series}))
+    # Under other settings, a method of the same name is another method.
+    differs = own.manifest.quick or bool(own.manifest.overrides)
+    planned = {method for _, method, _ in own.manifest.series()}
+    names = {m: f"{m} (shipped)" if differs and m in planned else m for m in reference.methods}
+    borrowed = {
+        (dataset, names[method]): series.release.removesuffix(".0")
+        for dataset, method, series in reference.manifest.series()
+        if dataset in own.datasets
+        and method in names
+        and own.manifest.datasets[dataset].digest == reference.manifest.datasets[dataset].digest
+        and not own.is_complete(dataset, method)
+    }
+    if not borrowed:
+        return own
+
+    def is_borrowed(frame: pd.DataFrame) -> Array:
+        return pd.MultiIndex.from_frame(frame[["dataset", "method"]]).isin(list(borrowed))
 
     def joined(theirs: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
-        theirs = theirs[theirs["method"].isin(names)].replace({"method": names})
-        return pd.concat([theirs, ours.dropna(axis="columns", how="all")], ignore_index=True)
+        theirs = theirs.assign(method=theirs["method"].map(names))
+        parts = theirs[is_borrowed(theirs)], ours[~is_borrowed(ours)].dropna(axis=1, how="all")
+        return pd.concat(parts, ignore_index=True)
 
     both = replace(
         own,
         runs=joined(reference.runs, own.runs),
         summary=joined(reference.summary, own.summary),
         extras={stem: joined(reference.extras[stem], each) for stem, each in own.extras.items()},
-        shipped=shipped,
+        borrowed=borrowed,
     )
-    newest_first = sorted(shipped, key=shipped.__getitem__, reverse=True)
-    return both.only(list(own.manifest.datasets), [*newest_first, *own.methods])
-
-
-def _is_superseded(method: str, reference: Results, own: Results) -> bool:
-    """Whether the user ran this method as we did, and as often. It would be ranked twice."""
-    if own.manifest.quick or own.manifest.overrides:
-        return False
-    theirs, ours = (
-        each.runs[each.runs["method"] == method]["dataset"].value_counts()
-        for each in (reference, own)
-    )
-    return bool((ours.reindex(theirs.index, fill_value=0) >= theirs).all())
+    shipped = [name for name in names.values() if name in both.shipped]
+    newest_first = sorted(shipped, key=both.shipped.__getitem__, reverse=True)
+    return both.only(list(own.manifest.datasets), [*newest_first, *own.methods, *planned])

@@ -35,8 +35,8 @@ class Results:
     """What `Experiment.export` gave."""
     out: Path | None = None
     """The folder of results that they are in."""
-    shipped: Mapping[str, str] = field(default_factory=dict)
-    """The methods whose runs are borrowed from the reference results, each with its release."""
+    borrowed: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """The data sets and methods whose runs are the reference's, each with their release."""
     order: Sequence[str] = ()
     """The methods that come first."""
     _siblings: dict[str, "Results | None"] = field(default_factory=dict)
@@ -58,6 +58,14 @@ class Results:
         ran = set(self.runs["method"])
         return [name for name in dict.fromkeys([*self.order, *self.runs["method"]]) if name in ran]
 
+    @cached_property
+    def shipped(self) -> dict[str, str]:
+        """The methods that have borrowed runs, each with their releases."""
+        releases: dict[str, set[str]] = {}
+        for (_, method), release in self.borrowed.items():
+            releases.setdefault(method, set()).add(release)
+        return {method: ", ".join(sorted(each)) for method, each in releases.items()}
+
     @property
     def settings(self) -> Settings:
         """Those that the runs were made with."""
@@ -71,7 +79,8 @@ class Results:
         With each is what differs: the "source", or only the "libraries".
         """
         shown = set(zip(self.runs["dataset"], self.runs["method"], strict=True))
-        today = codes_of(self.experiment, self.manifest, {m for _, m in shown} - {*self.shipped})
+        shown -= self.borrowed.keys()
+        today = codes_of(self.experiment, self.manifest, {method for _, method in shown})
         stale = {}
         for dataset, method, series in self.manifest.series():
             if (dataset, method) not in shown:

@@ -81,12 +81,25 @@ def test_the_shipped_runs_stand_beside_the_users_and_none_of_them_runs(pbpbench,
     assert times["ranked"].to_dict() == cells["release"].isna().to_dict()
     assert Path("results/tables/leaderboard-train-seconds.md").read_text().count("‡") == len(cells)
 
-    pbpbench(f"{YACHT} --methods pbp --repeats 2")
+
+def test_own_runs_of_a_baseline_stand_in_its_column_where_they_are_full_and_current(pbpbench):
+    def sources():
+        cells = read("tables/leaderboard-crps").query("method == 'bayesian-ridge'")
+        assert cells["splits"].tolist() == [20, 20]
+        return cells["release"].notna().tolist()
+
+    pbpbench(f"{YACHT},boston --reference --methods bayesian-ridge --repeats 2")
+    assert sources() == [True, True]
+    pbpbench(f"{YACHT} --methods bayesian-ridge")
+    assert sources() == [True, False]
+    manifest = Path("results/leaderboard/manifest.json")
+    manifest.write_text(manifest.read_text().replace('"source": "', '"source": "0'))
+    assert "Stale" not in pbpbench(f"{YACHT} --methods {RIDGE} --repeats 1")
+    assert sources() == [True, True]
+    pbpbench(f"{YACHT} --methods pbp --repeats 1 --set epochs=1")
     assert {"pbp", "pbp (shipped)"} < set(read("tables/leaderboard-crps")["method"])
-    pbpbench(f"{YACHT} --methods pbp")
-    assert "pbp (shipped)" not in set(read("tables/leaderboard-crps")["method"])
-    pbpbench(f"{YACHT} --methods pbp --no-reference")
-    assert set(read("tables/leaderboard-crps")["method"]) == {"pbp", "Mine"}
+    pbpbench(f"{YACHT} --methods pbp --repeats 1 --set epochs=1 --no-reference")
+    assert set(read("tables/leaderboard-crps")["method"]) == {"pbp"}
 
 
 def test_a_users_table_borrows_no_run_of_its_namesake(pbpbench):
@@ -98,20 +111,21 @@ def test_a_users_table_borrows_no_run_of_its_namesake(pbpbench):
 
 
 def test_report_and_plot_show_the_methods_and_sets_asked_for_in_that_order(pbpbench):
-    pbpbench(f"{YACHT},boston --reference --methods 'My ridge={RIDGE}'")
-    chosen = "--methods 'lm,My ridge,gp' --datasets yacht,boston"
+    pbpbench(f"{YACHT},boston --methods 'My ridge={RIDGE}'")
+    chosen = "--reference --methods 'lm,My ridge,gp' --datasets yacht,boston"
     pbpbench(f"report {chosen}")
     cells = read("tables/leaderboard-crps")
     assert cells["dataset"].tolist() == ["yacht"] * 3 + ["boston"] * 3
     assert cells["method"].tolist() == ["lm", "My ridge", "gp"] * 2
     assert cells["mean_rank"][1] == 3
+    assert not Path("results/claims.md").exists()
     pbpbench(f"plot {chosen} --format svg")
     drawn = Path("results/figures/leaderboard.svg").read_text()
     places = [
         drawn.index(f"<!-- {name}") for name in ("yacht", "boston", "lm (", "My ridge", "gp (")
     ]
     assert places == sorted(places) and "committee" not in drawn
-    assert "Did you mean gp?" in pbpbench("plot --methods gpp", status=2)
+    assert "Did you mean gp?" in pbpbench("plot --reference --methods gpp", status=2)
 
 
 def test_classification_takes_a_users_classifier(pbpbench):

@@ -50,8 +50,12 @@ def test_a_mean_and_a_std_are_scored_as_a_gaussian(save, lines, pbpbench):
 def test_quantiles_get_no_density_and_few_levels_lose_a_gaussian_nothing(lines, pbpbench):
     for name, level in {"q0.9": 0.9, "25%": 0.25, "q_0.5": 0.5}.items():
         lines[name] = stats.norm.ppf(level, lines["mean"], 2)
+    lines.drop(columns=["q0.9", "25%"]).to_csv("r.csv")
+    pbpbench(RUN)
+    assert (earlier := Path("results/tables/leaderboard-log-likelihood.tex")).exists()
     lines.drop(columns=["mean", "std"]).to_csv("r.csv", index=False)
     pbpbench(RUN)
+    assert not earlier.exists()
     scores = runs()[["rmse", "crps", "width_95"]].iloc[0].tolist()
     assert scores == pytest.approx([1, crps_of_a_miss(1, 2), 4 * 1.96], rel=2e-3)
     assert runs()["log_likelihood"].isna().all()
@@ -79,10 +83,14 @@ def first_row_as(value):
         (lambda lines: lines.assign(std=0), "std must be above 0"),
         (lambda lines: lines.assign(std=[np.nan, *lines["std"][1:]]), "is not a finite number"),
         (lambda lines: lines.assign(mean="soon"), "'soon' is not a finite number"),
+        (lambda lines: lines.assign(**{"q0.1": 1, "q0.9": 2}), "both std and quantiles"),
         (lambda lines: lines.assign(sd=1), "mean the same"),
         (lambda lines: lines.drop(columns="std"), "either mean and std"),
         (lambda lines: lines.assign(q5=1, q95=2), "no quantile between 0 and 1"),
-        (lambda lines: lines.assign(**{"q0.1": 2, "q0.9": 1}), "the quantiles fall"),
+        (
+            lambda lines: lines.drop(columns="std").assign(**{"q0.1": 2, "q0.9": 1}),
+            "the quantiles fall",
+        ),
     ],
 )
 def test_a_file_that_does_not_fit_the_splits_is_refused_by_name(spoil, message, lines, pbpbench):
@@ -96,6 +104,17 @@ def test_several_sets_need_a_column_that_names_them(lines, pbpbench):
     assert "needs a column dataset" in pbpbench(f"{RUN} --datasets boston", status=2)
     lines.to_csv("r.csv", index=False)
     assert "no predictions for boston" in pbpbench(f"{RUN} --datasets boston")
+
+
+def test_each_set_may_have_a_file_of_its_own(lines, pbpbench):
+    command = "run leaderboard --datasets yacht,boston --methods 'R=r-{dataset}.csv'"
+    assert "no predictions for yacht in r-yacht.csv" in pbpbench(command, status=2)
+    lines.drop(columns="dataset").to_csv("r-yacht.csv")
+    assert "R has no predictions for boston" in pbpbench(command)
+    pbpbench("datasets export boston")
+    test = pd.read_csv("boston-splits.csv").query("part == 'test' and repeat < 3")
+    test.assign(mean=20, std=9).to_csv("r-boston.csv")
+    assert "3 stored, 3 to run" in (output := pbpbench(command)) and "Stale" not in output
 
 
 def test_an_edited_file_is_stale_until_it_is_scored_again(lines, pbpbench):
