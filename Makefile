@@ -35,7 +35,7 @@ leaderboard: announce-leaderboard $(VENV)/.with-offline $(VENV)/.with-peers
 
 .PHONY: announce-leaderboard
 announce-leaderboard:
-	@echo "This installs the peers (350 MB). With all ten methods it takes about 9 core-hours on"
+	@echo "This installs the peers (350 MB). With all ten methods it takes about 8 core-hours on"
 	@echo "nine sets. If it can, it also downloads Year (450 MB unpacked) and trains"
 	@echo "on that for an estimated 6 core-hours more. Interrupt it at will: it resumes."
 	@echo "To do less: make leaderboard DATASETS=boston,concrete,energy,yacht METHODS=pbp,lm,gp"
