@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 
 from pbpbench.errors import PbpbenchError
+from pbpbench.experiments.uci.leaderboard import Leaderboard
+from pbpbench.runner.store.results import read_results
 from pbpbench.runner.store.run_files import DamagedRunError, read_run
 from tests.runner.toys import results_in
 
@@ -32,6 +34,19 @@ def test_the_sample_of_format_1_is_read():
     run, outcome = read_run(SAMPLE / "toy", first_stored(SAMPLE / "toy").stem)
     assert run.settings == {"noise": 0.0, "draws": 2, "kind": "plain"}
     np.testing.assert_array_equal(outcome.arrays["draws"], [results.runs.score[0]] * 2)
+
+
+def test_the_sample_of_format_2_is_read():
+    results = read_results(SAMPLE.with_name("format-2"), Leaderboard())
+    manifest = results.manifest
+    assert (manifest.reference, manifest.estimators) == (True, {"Short": "pbp(max_epochs=1)"})
+    assert manifest.datasets["yacht"].methods["Short"].release == "2.0.0"
+    assert results.datasets["yacht"].target_values == 258
+    assert (
+        results.runs["repeat"].tolist()
+        == results.extras["calibration"]["repeat"].tolist()
+        == [0, 1]
+    )
 
 
 def test_the_sample_is_checked_and_kept(pbpbench):
