@@ -16,6 +16,13 @@ LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn")
 
 @cache
 def cpu_model() -> str:
+    """With its design, since a virtual machine may give one name to several generations."""
+    from llvmlite.binding import get_host_cpu_name
+
+    return f"{_cpu_brand()} ({get_host_cpu_name()})"
+
+
+def _cpu_brand() -> str:
     with suppress(OSError, subprocess.SubprocessError):
         if sys.platform == "darwin":
             command = ["sysctl", "-n", "machdep.cpu.brand_string"]
@@ -24,8 +31,6 @@ def cpu_model() -> str:
             label, _, value = (part.strip() for part in line.partition(":"))
             if label == "model name":
                 return value
-            if label == "CPU part":  # Arm gives a number only.
-                return f"{platform.machine()} part {value}"
     return platform.processor() or platform.machine()
 
 
