@@ -8,7 +8,7 @@ from pbpbench.models import Array
 from pbpbench.models.safeguard.groups import FEWEST_GROUPS, Groups
 from pbpbench.models.safeguard.pilot import Pilot
 from pbpbench.models.safeguard.target import LogEvidence, weigh_log
-from pbpbench.models.safeguard.wild import wild_cells, wild_targets
+from pbpbench.models.safeguard.wild import stray_zeros, wild_cells, wild_targets
 
 FEWEST_TO_JUDGE = 10
 """On fewer specimens, no row is wild, and no scale or bound is inferred."""
@@ -47,6 +47,14 @@ def screen(X: Array, y: Array, groups: Groups, target_scale: str) -> Screening:
     screening = screen_inputs(X, groups)._replace(is_log=target_scale == "log")
     if len(groups.of_specimen) < FEWEST_TO_JUDGE or np.ptp(y) == 0:
         return screening
+    if target_scale == "auto" and (strays := stray_zeros(screening.rows_of(y))).any():
+        positive = _screen_targets(X, y, screening.without(strays), target_scale)
+        if positive.is_log:  # On that scale, they lie infinitely far from the others.
+            return positive
+    return _screen_targets(X, y, screening, target_scale)
+
+
+def _screen_targets(X: Array, y: Array, screening: Screening, target_scale: str) -> Screening:
     is_log, wild = _ask_pilot(X, y, screening, target_scale)
     screening = screening.without(wild)
     if wild.any():  # The wild targets may have been all that made the target look skewed.

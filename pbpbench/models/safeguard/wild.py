@@ -15,6 +15,7 @@ _LEAST_GAP = np.log(4)
 # A Pareto tail of any weight leaves a gap of so many typical steps in 3 tables of 1,000.
 _STEPS_IN_A_GAP, _STEPS_MEASURED = 8, 10
 _HARMLESS = 0.5  # A target's error of less than this, in the others' deviations, is never wild.
+_STEPS_TO_ZERO = 3  # A count, or a rounded target, that comes within so many steps of 0 can be 0.
 _ROWS_FOR_A_MEDIAN, _CELLS_AT_ONCE = 500, 1 << 20
 
 
@@ -34,6 +35,15 @@ def wild_cells(X: Array) -> Array:
             excess = np.maximum(excess, sizes[column] / limits[column])
     # Among many columns, many rows may stand out in one. Only the farthest go.
     return excess > max(1.0, np.sort(excess)[-1 - most_wild(len(X))])
+
+
+def stray_zeros(y: Array) -> Array:
+    """Whether each target is one of a very few that are not positive, such as a 0 or a -999."""
+    strays = y <= 0
+    if not 0 < strays.sum() <= most_wild(len(y)):
+        return np.zeros(len(y), bool)
+    positive = np.unique(y[~strays])
+    return strays & (positive[0] > _STEPS_TO_ZERO * np.diff(positive).min(initial=np.inf))
 
 
 def wild_targets(pilot: Pilot, y: Array, groups: Groups) -> Array:

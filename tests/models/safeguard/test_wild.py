@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
 
 from pbpbench import BayesianLMRegressor, PBPClassifier, PBPRegressor
@@ -21,6 +22,27 @@ def test_a_lost_decimal_point_is_named_and_does_no_harm(regressor, case):
         model = regressor().fit(*training)
     assert (model.wild_rows_.tolist(), model.target_scale_) == ([7], "linear")
     assert rmse(model, *new) < 0.55
+
+
+@pytest.mark.parametrize("mistake", [0, -999])
+def test_a_zero_among_lives_is_left_out_and_the_log_scale_stays(regressor, case, mistake):
+    (X, y), (new, _) = case("positive-life")
+    with pytest.warns(ConvergenceWarning, match="left out row 0,"):
+        model = regressor().fit(X, np.r_[mistake, y[1:]])
+    assert model.target_scale_ == "log"
+    assert_allclose(model.predict(new), regressor().fit(X[1:], y[1:]).predict(new), rtol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["count", "even noise", "many zeros"])
+def test_a_zero_that_belongs_is_kept(kind):
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 4, (200, 1))
+    y = np.exp(X[:, 0] + random.normal(0, 0.3, 200))
+    if kind == "even noise":
+        y = abs(np.exp(X[:, 0]) + random.normal(0, 0.5, 200))
+    y = np.ceil(y) if kind == "count" else y
+    y[np.argsort(y)[: 20 if kind == "many zeros" else 1]] = 0
+    assert left_out(X, y) == []
 
 
 def test_a_wild_input_does_no_harm(regressor):
