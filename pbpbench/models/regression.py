@@ -23,7 +23,7 @@ from pbpbench.models.safeguard.screening import FEWEST_TO_JUDGE, Screening, scre
 from pbpbench.models.safeguard.target import Target, check_target_parameters, check_targets
 from pbpbench.models.saving import State
 from pbpbench.models.scaling import Scaling
-from pbpbench.models.validation import check_rows, check_sample_weight
+from pbpbench.models.validation import check_rows, check_sample_weight, check_target_count
 
 Family = TypeVar("Family", bound=LocationScale)
 
@@ -189,10 +189,7 @@ class Regressor(RegressorMixin, Estimator):
     def _with_targets(self, y: Array) -> list[tuple[Self, Array, str]]:
         """Each target's model, its column of y, and the words that begin a warning about it."""
         models, columns = self._target_models, y.reshape(len(y), -1).T
-        if len(columns) != len(models):
-            raise ValueError(
-                f"The number of targets must stay {len(models)}; y has {len(columns)}."
-            )
+        check_target_count(y, len(models))
         if len(models) == 1:
             return [(self, y, "")]
         return [(model, columns[k], f"Target {k}: ") for k, model in enumerate(models)]

@@ -54,6 +54,11 @@ def check_rows(
     return X, column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
 
 
+def check_target_count(y: Array, count: int) -> None:
+    if (found := np.size(y[0])) != count:
+        raise ValueError(f"The number of targets must stay {count}; y has {found}.")
+
+
 def check_sample_weight(sample_weight: Any, rows: int) -> Array:
     """One finite weight of at least 0 for each row. A single number stands for all."""
     weights = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight

@@ -4,9 +4,13 @@ import json
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import least_squares
 from scipy.spatial.distance import cdist
 
-from pbpbench import BayesianLMRegressor, CommitteeRegressor, load
+from pbpbench import BayesianLMRegressor, CommitteeRegressor, PBPClassifier, PBPRegressor, load
+from pbpbench.models.lm.stand_ins import StandIns
+from pbpbench.models.safeguard.groups import Groups, Specimens
 from tests.models.problems import coverage, smooth
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -73,14 +77,68 @@ def test_more_rows_behind_a_point_than_there_are_is_refused():
         CommitteeRegressor(min_rows_averaged=30).fit(*smooth(40))
 
 
+def gram_in(model):
+    """JᵀJ, from the stored covariance."""
+    root = np.eye(len(model.weights_))
+    model._posterior.covariance.whiten(root)
+    return (np.linalg.inv(root.T @ root) - model.alpha_ * np.eye(len(root))) / model.beta_
+
+
 def test_a_linear_models_covariance_does_not_single_out_its_rows():
     X, y = smooth(10, 30)
     model = BayesianLMRegressor((), random_state=0).fit(X, y)
-    rows, directions = (
-        np.c_[model._scaled_inputs(X), np.ones(10)],
-        model._posterior.covariance.directions,
+    sizes, directions = np.linalg.eigh(gram_in(model))
+    rows, span = np.c_[model._scaled_inputs(X), np.ones(10)], directions[:, sizes > 1e-6]
+    assert np.linalg.norm(rows - rows @ span @ span.T, axis=1).min() > 0.1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stand_ins_keep_the_tables_mean_and_covariance_and_no_row(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(90, 4)) @ random.normal(size=(4, 6))
+    specimens = Specimens(
+        X, X[:, 0], random.uniform(0.5, 2, 90), Groups.find(X, np.arange(90) // (1 + seed)), X[:, 0]
     )
-    assert np.linalg.norm(rows - rows @ directions.T @ directions, axis=1).min() > 0.1
+    made_up, counts = StandIns.of(specimens, slice(None), least=3)
+    real, other = np.c_[X, np.ones(90)], np.c_[made_up, np.ones(90)]
+    assert_allclose(other.T * counts @ other, real.T * specimens.counts @ real, atol=1e-9)
+    assert cdist(X, made_up).min() > 0.1
+
+
+def rows_with_the_same_gram(model, rows):
+    """A search for the inputs at which a net of one hidden layer has the stored JᵀJ."""
+    inputs, gram = model.n_features_in_, gram_in(model)
+    first, second = model._posterior.network.layers(model.weights_)
+    sizes, directions = np.linalg.eigh(gram)
+    upper = np.triu_indices(len(gram))
+
+    def misfit(cells, floor):
+        X = np.c_[cells.reshape(rows, inputs), np.ones(rows)]
+        hidden = np.tanh(X @ first.T)
+        slopes = (1 - hidden**2) * second[0, :-1]
+        J = np.c_[(slopes[:, :, None] * X[:, None]).reshape(rows, -1), hidden, np.ones(rows)]
+        whitening = directions / np.sqrt(abs(sizes) + floor * sizes.max())
+        return (whitening.T @ (J.T @ J - gram) @ whitening)[upper]
+
+    cells = np.random.default_rng(1).normal(0, 0.3, rows * inputs)
+    for floor in 1e-2, 1e-4, 1e-6:
+        cells = least_squares(misfit, cells, max_nfev=40, args=[floor]).x
+    return cells.reshape(rows, inputs)
+
+
+@pytest.mark.parametrize("rows", [30, 45])  # Fewer than the 37 weights, and more.
+@pytest.mark.parametrize("least", [1, 3])
+def test_a_search_finds_the_rows_of_an_lm_only_if_told_to_keep_them(rows, least, tmp_path):
+    X, unseen = np.split(np.random.default_rng(0).normal(size=(1000, 4)), [rows])
+    y = np.tanh(2 * X[:, 0]) + np.tanh(X[:, 1] - X[:, 2]) + np.sin(X[:, 3])
+    model = BayesianLMRegressor(6, min_rows_averaged=least, random_state=0).fit(X, y)
+    found = rows_with_the_same_gram(reopened(model, tmp_path), rows)
+    misses, by_chance = (cdist(model._scaled_inputs(at), found).min(axis=1) for at in (X, unseen))
+    if least == 1:
+        assert np.mean(misses < 0.05) > 0.4
+    else:
+        assert misses.min() > 0.1
+        assert np.median(misses) > 0.6 * np.median(by_chance)
 
 
 def inputs_from_covariance(model, rows):
@@ -104,3 +162,32 @@ def test_lm_gives_a_wide_table_back_only_without_its_safeguard(units, safeguard,
     misses = cdist(model._scaled_inputs(X), found).min(axis=1)  # Two rows are about 6 apart.
     assert misses.min() > 0.3 if safeguard else np.median(misses) < 1e-3
     assert not safeguard or coverage(model, *smooth(500, 20, seed=1)) > 0.87
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("kind", ["one target", "two targets", "classes"])
+def test_a_stream_forgets_its_first_rows_once_three_differ(kind, copies, tmp_path):
+    X, y = (values.repeat(copies, axis=0) for values in smooth(3))
+    y = {"one target": y, "two targets": np.c_[y, y**2], "classes": np.where(y > 0, "up", "no")}[
+        kind
+    ]
+    make = PBPClassifier if kind == "classes" else PBPRegressor
+    first, ends = {"classes": ["no", "up"]} if kind == "classes" else {}, 2 * copies + 1
+    model = make(random_state=0).partial_fit(X[:1], y[:1], **first)
+    for row in range(1, ends):
+        model = reopened(model, tmp_path).partial_fit(X[row : row + 1], y[row : row + 1])
+    at_once = make(random_state=0).partial_fit(X[:ends], y[:ends], **first)
+    predict = make.predict_proba if kind == "classes" else make.predict
+    assert_array_equal(predict(reopened(model, tmp_path), X), predict(at_once, X))
+    assert share_among(X.ravel(), numbers_in(tmp_path / "model.npz"), 1e-9) == 0
+
+
+def test_a_fit_drops_the_first_rows_of_a_stream(tmp_path):
+    X, y = smooth(40)
+    model = PBPRegressor(max_epochs=2).partial_fit(X[:1], y[:1])
+    with pytest.raises(ValueError, match="number of targets must stay 1; y has 2"):
+        model.partial_fit(X[1:2], X[1:2, :2])
+    with pytest.raises(ValueError, match="expecting 4 features"):
+        model.partial_fit(X[1:2, :3], y[1:2])
+    model.fit(X[1:], y[1:]).save(tmp_path / "model.npz")
+    assert share_among(X[0], numbers_in(tmp_path / "model.npz"), 1e-9) == 0

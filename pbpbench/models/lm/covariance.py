@@ -35,12 +35,6 @@ class DenseCovariance:
         """In place, on a C-ordered array (weights, rows)."""
         linalg.times_transposed_triangle(gradients.T, self.inverse_factor)
 
-    def leading(self, count: int, prior_precision: float) -> "LowRankCovariance":
-        """Only so many of the best determined directions. The others fall back to the prior."""
-        _, spreads, directions = np.linalg.svd(self.inverse_factor)
-        whole = LowRankCovariance(directions[::-1], spreads[::-1] ** -2, prior_precision)
-        return whole.leading(count, prior_precision)
-
 
 @dataclass(frozen=True, eq=False)
 class LowRankCovariance:
@@ -70,11 +64,6 @@ class LowRankCovariance:
 
     def fits(self, n_weights: int) -> bool:
         return (self.directions.shape, self.precisions.ndim) == ((self.rank, n_weights), 1)
-
-    def leading(self, count: int, prior_precision: float) -> Self:
-        return type(self)(
-            self.directions[:count].copy(), self.precisions[:count].copy(), prior_precision
-        )
 
     def whiten(self, gradients: Array) -> None:
         """In place, on an array (weights, rows)."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.memory import check_memory
 from pbpbench.models.lm.network import TanhNetwork
 from pbpbench.models.lm.posterior import LaplacePosterior
+from pbpbench.models.lm.stand_ins import StandIns, hessian_gives_rows_away
 from pbpbench.models.lm.training import LMSchedule, train
 from pbpbench.models.progress import progress_bar
 from pbpbench.models.regression import NetworkRegressor
@@ -87,6 +89,9 @@ class BayesianLMRegressor(NetworkRegressor):
         The scale on which the target is learnt. "auto" takes the log of a positive, skewed target
         if held-out rows prefer it. Neither "auto" infers anything from under ten rows, or without
         the safeguard.
+    min_rows_averaged : int, default=3
+        The safeguard takes the weights' covariance at made-up rows, from averages of so many rows
+        or groups, where it would give the real ones away. 1 keeps the exact covariance.
     verbose : bool, default=False
         Show a progress bar on standard error.
     random_state : int, RandomState, Generator or None, default=None
@@ -162,6 +167,7 @@ class BayesianLMRegressor(NetworkRegressor):
         safeguard: bool = True,
         bounds: Any = "auto",
         target_scale: str = "auto",
+        min_rows_averaged: int = 3,
         verbose: int = False,
         random_state: Any = None,
     ) -> None:
@@ -178,6 +184,7 @@ class BayesianLMRegressor(NetworkRegressor):
         self.safeguard = safeguard
         self.bounds = bounds
         self.target_scale = target_scale
+        self.min_rows_averaged = min_rows_averaged
         self.verbose = verbose
         self.random_state = random_state
 
@@ -229,7 +236,12 @@ class BayesianLMRegressor(NetworkRegressor):
         # Large sample weights do not make the rows many.
         n_rows = min(specimens.groups.count, len(y) if counts is None else counts.sum())
         always_trusted = evidence_is_trusted(network, network.n_weights, n_rows)
-        check_memory(network, len(y), with_folds=self.safeguard and not always_trusted)
+        check_memory(
+            network,
+            len(y),
+            with_folds=self.safeguard and not always_trusted,
+            with_stand_ins=self._hides_rows(network, len(y)),
+        )
         random = check_seed(self.random_state)
         start = _STARTS[self.init](network, self.init_scale, random)
         schedule = self._schedule(y)
@@ -266,13 +278,15 @@ class BayesianLMRegressor(NetworkRegressor):
         specimens: Specimens,
         random: np.random.RandomState,
     ) -> Descent:
+        network = by_evidence.objective.network
         with progress_bar(self.verbose, "LM on held-out rows", "step", None) as tick:
             chosen = CrossValidation(
-                network=by_evidence.objective.network,
+                network=network,
                 start=start,
                 free_output_bias=self.free_output_bias,
                 schedule=self._schedule(specimens.y),
                 specimens=specimens,
+                stand_ins=partial(self._stand_ins, network, specimens),
                 after_step=tick,
             ).choose(by_evidence, random)
         self.regularisation_ = (
@@ -280,9 +294,21 @@ class BayesianLMRegressor(NetworkRegressor):
         )
         return chosen
 
+    def _hides_rows(self, network: TanhNetwork, n_rows: int) -> bool:
+        wanted = self.safeguard and self.min_rows_averaged > 1
+        return wanted and hessian_gives_rows_away(network, n_rows)
+
+    def _stand_ins(
+        self, network: TanhNetwork, specimens: Specimens, chosen: Array | slice
+    ) -> StandIns | None:
+        if not self._hides_rows(network, len(specimens.y)):
+            return None
+        return StandIns.of(specimens, chosen, self.min_rows_averaged)
+
     def _keep(self, descent: Descent, specimens: Specimens) -> None:
         """Set the fitted attributes from where the descent ended."""
-        self._posterior = LaplacePosterior.at(descent, len(specimens.y) if self.safeguard else 0)
+        stand_ins = self._stand_ins(descent.objective.network, specimens, slice(None))
+        self._posterior = LaplacePosterior.at(descent, stand_ins)
         evidence = descent.evidence()
         self.weights_, self.gamma_ = descent.weights, evidence.gamma
         self.alpha_ = self.history_["alpha"][-1] = evidence.alpha
@@ -348,8 +374,8 @@ class BayesianLMRegressor(NetworkRegressor):
         check_choice("init", self.init, tuple(_STARTS))
         for name in "shortcuts", "free_output_bias", "scaling":
             check_choice(name, getattr(self, name), (False, True))
-        check_count("max_cycles", self.max_cycles)
-        check_count("update_from", self.update_from)
+        for name in "max_cycles", "update_from", "min_rows_averaged":
+            check_count(name, getattr(self, name))
         check_number("tol", self.tol, 0, allow_low=True)
         check_number("init_scale", self.init_scale, 0)
 

@@ -14,8 +14,11 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 _ASSUMED_BYTES = 64 * 10**9  # Where the system does not say, as on Windows.
 
 
-def check_memory(network: TanhNetwork, n_rows: int, *, with_folds: bool) -> None:
-    if (needed := needed_bytes(network, n_rows, with_folds)) > (present := _memory_bytes()):
+def check_memory(
+    network: TanhNetwork, n_rows: int, *, with_folds: bool, with_stand_ins: bool
+) -> None:
+    needed = needed_bytes(network, n_rows, with_folds, with_stand_ins)
+    if needed > (present := _memory_bytes()):
         raise ValueError(
             f"A network of {network.n_weights:,} weights needs {needed / 1e9:,.1f} GB for "
             f"Levenberg-Marquardt's matrices on {n_rows:,} rows, and this machine has "
@@ -24,10 +27,10 @@ def check_memory(network: TanhNetwork, n_rows: int, *, with_folds: bool) -> None
         )
 
 
-def needed_bytes(network: TanhNetwork, n_rows: int, with_folds: bool) -> int:
+def needed_bytes(network: TanhNetwork, n_rows: int, with_folds: bool, with_stand_ins: bool) -> int:
     """About the most that a fit holds at once, beside its copies of the data."""
     W = network.n_weights
-    entries = _training_entries(network, n_rows)
+    entries = (1 + with_stand_ins) * _training_entries(network, n_rows)
     if with_folds:
         entries += FEWEST_GROUPS * _training_entries(network, n_rows - n_rows // FEWEST_GROUPS)
     if quicker_form(network, n_rows) is WeightForm:

@@ -9,9 +9,9 @@ import numpy as np
 from pbpbench.models import Array
 from pbpbench.models.lm.covariance import Covariance
 from pbpbench.models.lm.descent import Descent
+from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.network import TanhNetwork, input_block
-
-_WIDE = 2  # A table is wide up to this many rows for each input.
+from pbpbench.models.lm.stand_ins import StandIns
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +26,18 @@ class LaplacePosterior:
             raise ValueError("The arrays do not match the network.")
 
     @classmethod
-    def at(cls, descent: Descent, rows_to_hide: int = 0) -> Self:
-        """The posterior at a descent's present weights, α and β.
-
-        H − α I spans the rows' gradients. On a wide table, that span gives each row's inputs back
-        by plain algebra, so only its leading two thirds are kept, which do not. `rows_to_hide` is
-        the number of training rows, or 0 to keep the whole span.
-        """
+    def at(cls, descent: Descent, stand_ins: StandIns | None = None) -> Self:
+        """The posterior at a descent's present weights, α and β, with H from any `stand_ins`."""
         objective, weights = descent.objective, descent.weights
-        network, covariance = objective.network, objective.covariance(weights)
-        if 0 < rows_to_hide <= (_WIDE if network.hidden_sizes else 1) * (network.n_inputs + 1):
-            covariance = covariance.leading(max(1, 2 * rows_to_hide // 3), objective.alpha)
-        return cls(network, weights, covariance)
+        network = objective.network
+        if stand_ins:
+            X, counts = stand_ins
+            form, is_free = quicker_form(network, len(X)), objective.free_output_bias
+            objective = form(network, X, np.zeros(len(X)), counts, free_output_bias=is_free)
+            objective.alpha, objective.beta = descent.objective.alpha, descent.objective.beta
+            objective.evaluate(weights)
+            objective.expand()
+        return cls(network, weights, objective.covariance(weights))
 
     def mean(self, X: Array) -> Array:
         return self.network.predict(self.weights, X)

@@ -192,9 +192,12 @@ class PBPClassifier(ClassifierMixin, BasePBP):
         self : object
             The updated model.
         """
-        if not self._is_fitted:
-            with self._fitting_afresh():
-                X, y = check_rows(self, X, y, reset=True)
+        if self._is_fitted:
+            if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+                raise ValueError(f"classes must stay {self.classes_.tolist()}; got {classes!r}.")
+            classes = self.classes_
+        if not self._stream_has_begun:
+            with self._beginning_stream(X, y) as (X, y):
                 if classes is None:
                     raise ValueError("classes must be passed on the first call to partial_fit.")
                 self._note_classes(np.asarray(classes))
@@ -209,8 +212,6 @@ class PBPClassifier(ClassifierMixin, BasePBP):
             return self
         self._check_parameters()
         X, y = check_rows(self, X, y, reset=False)
-        if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
-            raise ValueError(f"classes must stay {self.classes_.tolist()}; got {classes!r}.")
         numbers, is_wild = self._class_numbers(y), self._wild_inputs(X)
         if not is_wild.all():
             X, numbers = X[~is_wild], numbers[~is_wild]

@@ -1,9 +1,9 @@
 """What the PBP regressor and classifier share."""
 
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -32,8 +32,11 @@ from pbpbench.models.pbp.posterior import Gamma, Posterior
 from pbpbench.models.pbp.stopping import READINGS, RULES, StoppingRule
 from pbpbench.models.pbp.training import Schedule, Training, train
 from pbpbench.models.progress import progress_bar
+from pbpbench.models.safeguard.clusters import FEWEST_BEHIND_A_POINT
 from pbpbench.models.safeguard.groups import Specimens
+from pbpbench.models.safeguard.screening import FEWEST_TO_JUDGE
 from pbpbench.models.saving import State
+from pbpbench.models.validation import check_rows, check_target_count
 
 
 class BasePBP(Estimator):
@@ -54,6 +57,8 @@ class BasePBP(Estimator):
     verbose: int
     random_state: Any
     _cache: EngineCache
+    _first_rows_: tuple[Array, Array] | None = None
+    """A stream's X and y, until they are enough. By its last underscore, a new fit drops it."""
 
     @property
     def posterior_(self) -> Posterior:
@@ -211,6 +216,29 @@ class BasePBP(Estimator):
                 _train_on(engine, schedule, specimens, rows, fold[:0], random, record, tick)
         return losses
 
+    @property
+    def _stream_has_begun(self) -> bool:
+        return self._is_fitted and self._first_rows_ is None
+
+    @contextmanager
+    def _beginning_stream(self, X: Any, y: Any) -> Iterator[tuple[Array, Array]]:
+        """Give all of a stream's rows so far, to be learnt afresh.
+
+        Their mean stays the model's centre for good, and that of one or two rows would give them
+        away. So the safeguard holds on to so few, and begins again when more come.
+        """
+        earlier, columns = self._first_rows_, self._columns()
+        with self._fitting_afresh():
+            self.__dict__.update(columns)
+            X, y = check_rows(self, X, y, reset=earlier is None)
+            if earlier:
+                check_target_count(y, np.size(earlier[1][0]))
+                X, y = np.concatenate([earlier[0], X]), np.concatenate([earlier[1], y])
+            yield X, y
+            is_short = self.safeguard and len(X) < FEWEST_TO_JUDGE
+            if is_short and len(np.unique(X, axis=0)) < FEWEST_BEHIND_A_POINT:
+                self._first_rows_ = X.copy(), y.copy()
+
     def _wild_inputs(self, X: Array) -> Array:
         """Whether each of `partial_fit`'s rows has an input far beyond all earlier ones."""
         return self._novelty.wild_rows(X) if self._novelty else np.zeros(len(X), bool)
@@ -235,7 +263,14 @@ class BasePBP(Estimator):
     def _to_state(self) -> State:
         state = super()._to_state()
         state["parameters"]["dtype"] = float_name(self.dtype)
-        return state
+        return state | ({"first_rows": self._first_rows_} if self._first_rows_ else {})
+
+    @classmethod
+    def _from_state(cls, state: State) -> Self:
+        model = super()._from_state(state)
+        if "first_rows" in state:
+            model._first_rows_ = state["first_rows"]
+        return model
 
     def _model_state(self) -> State:
         return {

@@ -168,8 +168,9 @@ class PBPRegressor(NetworkRegressor, BasePBP):
 
         There is no stopping, forgetting or refinement, and no search for replicates. The first
         rows seen fix the scaling, though a column's scale stays open until it has varied in ten
-        rows. The safeguard leaves out a row that would wreck the fit, and warns. A target beyond
-        an inferred bound removes that bound.
+        rows. The safeguard begins again with all rows so far until three of them differ. It leaves
+        out a row that would wreck the fit, and warns. A target beyond an inferred bound removes
+        that bound.
 
         Parameters
         ----------
@@ -183,9 +184,8 @@ class PBPRegressor(NetworkRegressor, BasePBP):
         self : object
             The updated model.
         """
-        if not self._is_fitted:
-            with self._fitting_afresh():
-                X, y = check_rows(self, X, y, reset=True)
+        if not self._stream_has_begun:
+            with self._beginning_stream(X, y) as (X, y):
                 check_targets(y, self.bounds, self.target_scale)
                 self._make_target_models(y)
                 for model, column, label in self._with_targets(y):

@@ -20,7 +20,7 @@ def cluster(
     centres = X[np.random.default_rng(0).choice(len(X), count, replace=False)]
     weights = 1 / np.bincount(groups)[groups]
     for _ in range(_ROUNDS):
-        centres, labels = _means(X, weights, nearest(X, centres)[0])
+        centres, labels = weighted_means(X, weights, nearest(X, centres)[0])
     while len(centres) > 1:
         pairs = np.unique(groups * len(centres) + labels)
         sizes = np.bincount(pairs % len(centres))
@@ -31,7 +31,7 @@ def cluster(
         staying = np.argsort(sizes, kind="stable")[going:]
         moved = ~np.isin(labels, staying)
         labels[moved] = staying[nearest(X[moved], centres[staying])[0]]
-        centres, labels = _means(X, weights, labels)
+        centres, labels = weighted_means(X, weights, labels)
     return centres, labels
 
 
@@ -54,7 +54,7 @@ def nearest(
     return indices, np.sqrt(np.maximum(squares, 0))
 
 
-def _means(X: Array, weights: Array, labels: Array) -> tuple[Array, Array]:
+def weighted_means(X: Array, weights: Array, labels: Array) -> tuple[Array, Array]:
     """The means of the clusters that are not empty, and the labels renumbered to match."""
     labels = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
     order, sizes = np.argsort(labels), np.bincount(labels)

@@ -133,7 +133,7 @@ def test_values_that_overflow_are_refused():
 def test_a_fit_takes_about_the_memory_that_its_limit_counts(rows, inputs):
     X, y = table(rows, inputs)
     model = BayesianLMRegressor(max_cycles=1, random_state=0).fit(X, y)  # Compiles.
-    needed = needed_bytes(TanhNetwork(inputs, (10,)), rows, with_folds=True)
+    needed = needed_bytes(TanhNetwork(inputs, (10,)), rows, with_folds=True, with_stand_ins=True)
     assert model.regularisation_ != "evidence"
     assert peak_bytes(lambda: model.fit(X, y)) == pytest.approx(needed, rel=0.3)
 
