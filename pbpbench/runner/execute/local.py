@@ -1,5 +1,6 @@
 """Executing runs on this machine."""
 
+import threading
 from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
@@ -15,6 +16,7 @@ class LocalPool:
 
     def __init__(self, size: int) -> None:
         self._processes = [WorkerProcess() for _ in range(size)]
+        self._other_threads = set(threading.enumerate())
 
     def execute(
         self, plan: Plan, runs: Sequence[Run], datasets: Mapping[str, Dataset]
@@ -40,3 +42,7 @@ class LocalPool:
         """Abandon what is still running."""
         for process in self._processes:
             process.close()
+        # If Python exits while such a thread frees its locks, loky warns that they have leaked.
+        for thread in set(threading.enumerate()) - self._other_threads:
+            if thread.name == "QueueFeederThread":
+                thread.join(timeout=0.1)
