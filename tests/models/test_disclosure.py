@@ -99,10 +99,24 @@ def test_stand_ins_keep_the_tables_mean_and_covariance_and_no_row(seed):
     specimens = Specimens(
         X, X[:, 0], random.uniform(0.5, 2, 90), Groups.find(X, np.arange(90) // (1 + seed)), X[:, 0]
     )
-    made_up, counts = StandIns.of(specimens, slice(None), least=3)
+    made_up, counts = StandIns.of(specimens, least=3)
     real, other = np.c_[X, np.ones(90)], np.c_[made_up, np.ones(90)]
     assert_allclose(other.T * counts @ other, real.T * specimens.counts @ real, atol=1e-9)
     assert cdist(X, made_up).min() > 0.1
+
+
+def test_stand_ins_cover_new_specimens_nearly_as_the_exact_covariance_does():
+    covered = {1: [], 3: []}
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        specimens, sweep = random.normal(size=(24, 4)), np.linspace(-1.7, 1.7, 10)
+        X = np.c_[specimens.repeat(10, axis=0), np.tile(sweep, 24)]
+        y = np.sin(X @ random.normal(0, 0.6, (5, 6)) + random.normal(size=6)).sum(axis=1)
+        y = y / y.std() + random.normal(0, 0.04, 240)
+        for least, shares in covered.items():
+            model = BayesianLMRegressor(10, min_rows_averaged=least, random_state=0)
+            shares.append(coverage(model.fit(X[:150], y[:150]), X[150:], y[150:]))
+    assert np.mean(covered[3]) > np.mean(covered[1]) - 0.15
 
 
 def rows_with_the_same_gram(model, rows):

@@ -7,7 +7,7 @@ The winner's held-out errors then set the size of the error bars.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -21,7 +21,6 @@ from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.network import TanhNetwork
 from pbpbench.models.lm.objective import Objective
 from pbpbench.models.lm.posterior import LaplacePosterior
-from pbpbench.models.lm.stand_ins import StandIns
 from pbpbench.models.lm.training import LMSchedule, train
 from pbpbench.models.progress import Tick
 from pbpbench.models.safeguard.groups import FEWEST_GROUPS, Specimens
@@ -62,8 +61,6 @@ class CrossValidation:
     free_output_bias: bool
     schedule: LMSchedule
     specimens: Specimens
-    stand_ins: Callable[[Array], StandIns | None]
-    """For some of the rows. The folds' error bars must be made as the final ones will be."""
     after_step: Tick
 
     def choose(self, by_evidence: Descent, random: np.random.RandomState) -> Descent:
@@ -114,7 +111,7 @@ class CrossValidation:
         X, y, counts = self._rows(slice(None))
         squares, variances = np.zeros((2, len(y)))
         for fold, descent in zip(folds, descents, strict=True):
-            mean, variance = LaplacePosterior.at(descent, self.stand_ins(~fold)).moments(X[fold])
+            mean, variance = LaplacePosterior.at(descent).moments(X[fold])
             squares[fold] = (mean - y[fold]) ** 2
             variances[fold] = variance + 1 / descent.objective.beta
             if np.average(squares, weights=counts) > to_beat:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -278,15 +277,13 @@ class BayesianLMRegressor(NetworkRegressor):
         specimens: Specimens,
         random: np.random.RandomState,
     ) -> Descent:
-        network = by_evidence.objective.network
         with progress_bar(self.verbose, "LM on held-out rows", "step", None) as tick:
             chosen = CrossValidation(
-                network=network,
+                network=by_evidence.objective.network,
                 start=start,
                 free_output_bias=self.free_output_bias,
                 schedule=self._schedule(specimens.y),
                 specimens=specimens,
-                stand_ins=partial(self._stand_ins, network, specimens),
                 after_step=tick,
             ).choose(by_evidence, random)
         self.regularisation_ = (
@@ -298,17 +295,12 @@ class BayesianLMRegressor(NetworkRegressor):
         wanted = self.safeguard and self.min_rows_averaged > 1
         return wanted and hessian_gives_rows_away(network, n_rows)
 
-    def _stand_ins(
-        self, network: TanhNetwork, specimens: Specimens, chosen: Array | slice
-    ) -> StandIns | None:
-        if not self._hides_rows(network, len(specimens.y)):
-            return None
-        return StandIns.of(specimens, chosen, self.min_rows_averaged)
-
     def _keep(self, descent: Descent, specimens: Specimens) -> None:
         """Set the fitted attributes from where the descent ended."""
-        stand_ins = self._stand_ins(descent.objective.network, specimens, slice(None))
-        self._posterior = LaplacePosterior.at(descent, stand_ins)
+        if self._hides_rows(descent.objective.network, len(specimens.y)):
+            self._posterior = StandIns.of(specimens, self.min_rows_averaged).posterior(descent)
+        else:
+            self._posterior = LaplacePosterior.at(descent)
         evidence = descent.evidence()
         self.weights_, self.gamma_ = descent.weights, evidence.gamma
         self.alpha_ = self.history_["alpha"][-1] = evidence.alpha

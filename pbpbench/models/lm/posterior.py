@@ -9,9 +9,7 @@ import numpy as np
 from pbpbench.models import Array
 from pbpbench.models.lm.covariance import Covariance
 from pbpbench.models.lm.descent import Descent
-from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.network import TanhNetwork, input_block
-from pbpbench.models.lm.stand_ins import StandIns
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,18 +24,10 @@ class LaplacePosterior:
             raise ValueError("The arrays do not match the network.")
 
     @classmethod
-    def at(cls, descent: Descent, stand_ins: StandIns | None = None) -> Self:
-        """The posterior at a descent's present weights, α and β, with H from any `stand_ins`."""
+    def at(cls, descent: Descent) -> Self:
+        """The posterior at a descent's present weights, α and β."""
         objective, weights = descent.objective, descent.weights
-        network = objective.network
-        if stand_ins:
-            X, counts = stand_ins
-            form, is_free = quicker_form(network, len(X)), objective.free_output_bias
-            objective = form(network, X, np.zeros(len(X)), counts, free_output_bias=is_free)
-            objective.alpha, objective.beta = descent.objective.alpha, descent.objective.beta
-            objective.evaluate(weights)
-            objective.expand()
-        return cls(network, weights, objective.covariance(weights))
+        return cls(objective.network, weights, objective.covariance(weights))
 
     def mean(self, X: Array) -> Array:
         return self.network.predict(self.weights, X)

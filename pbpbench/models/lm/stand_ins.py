@@ -10,11 +10,15 @@ import numpy as np
 from scipy.linalg import polar
 
 from pbpbench.models import Array
+from pbpbench.models.lm.descent import Descent
+from pbpbench.models.lm.forms import quicker_form
 from pbpbench.models.lm.network import TanhNetwork
+from pbpbench.models.lm.posterior import LaplacePosterior
 from pbpbench.models.safeguard.clusters import cluster, weighted_means
 from pbpbench.models.safeguard.groups import Specimens
 
 _MOST_CENTRES = 1024
+_MOST_LEVERAGE = 3  # A real row's is under 1.
 _SEED = 271_828  # Not a usual one, or the draws could be a made-up table's own rows.
 _NO_SPREAD = 1e-9  # As a share of the largest.
 
@@ -29,19 +33,39 @@ class StandIns(NamedTuple):
     counts: Array
 
     @classmethod
-    def of(cls, specimens: Specimens, chosen: Array | slice, least: int) -> Self:
-        """As many as the chosen rows, made from clusters of `least` groups or more.
+    def of(cls, specimens: Specimens, least: int) -> Self:
+        """As many as the real rows, made from clusters of `least` groups or more.
 
         Each cluster keeps its mean, and its rows are scattered anew with the covariance that all
-        clusters have together. So the table's mean and covariance stay, and a linear model's H.
+        clusters have together. An input in which they agree keeps its value, since scattering it
+        would teach H a slope that no real row shows.
         """
-        X, groups = specimens.X[chosen], specimens.groups.of_specimen[chosen]
-        counts = np.ones(len(X)) if specimens.counts is None else specimens.counts[chosen]
-        wanted = np.clip(len(np.unique(groups)) // least, 1, _MOST_CENTRES)
-        centres, own = weighted_means(X, counts, cluster(X, groups, wanted, least)[1])
-        deviations = np.sqrt(counts)[:, None] * (X - centres[own])
+        X, groups = specimens.X, specimens.groups
+        counts = np.ones(len(X)) if specimens.counts is None else specimens.counts
+        wanted = np.clip(groups.count // least, 1, _MOST_CENTRES)
+        centres, own = weighted_means(X, counts, cluster(X, groups.of_specimen, wanted, least)[1])
+        deviations = X - centres[own]
+        varies = weighted_means(abs(deviations), counts, own)[0] > _NO_SPREAD * abs(X).max(axis=0)
+        scatter = _rotated(np.sqrt(counts)[:, None] * deviations, own) * varies[own]
         counts = (np.bincount(own, counts) / np.bincount(own))[own]
-        return cls(centres[own] + _rotated(deviations, own) / np.sqrt(counts)[:, None], counts)
+        return cls(centres[own] + scatter / np.sqrt(counts)[:, None], counts)
+
+    def posterior(self, descent: Descent) -> LaplacePosterior:
+        """The descent's, with H from these rows.
+
+        One that lands where the real rows leave the net unsure counts for less, or the error bars
+        would close over a gap.
+        """
+        real, weights = descent.objective, descent.weights
+        leverage = real.beta * self.counts * LaplacePosterior.at(descent).moments(self.X)[1]
+        counts = self.counts / np.maximum(leverage / _MOST_LEVERAGE, 1) ** 2
+        network, targets = real.network, np.zeros(len(counts))
+        form = quicker_form(network, len(counts))
+        made_up = form(network, self.X, targets, counts, free_output_bias=real.free_output_bias)
+        made_up.alpha, made_up.beta = real.alpha, real.beta
+        made_up.evaluate(weights)
+        made_up.expand()
+        return LaplacePosterior(network, weights, made_up.covariance(weights))
 
 
 def _rotated(deviations: Array, clusters: Array) -> Array:
