@@ -22,6 +22,7 @@ SLOW_PARTS = (
     "committee",
     "committee-scaling",
     "small-tables",
+    "safeguard-scores",
     "gap-figure",
     "printed-scores",
     "faults",

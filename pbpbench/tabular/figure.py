@@ -137,7 +137,7 @@ def _class_calibration(ax: Axes, assessment: Assessment) -> None:
 def _finish_calibration(ax: Axes, xlabel: str, ylabel: str) -> None:
     ax.plot([0, 1], [0, 1], "--", color=GREY, linewidth=0.8, zorder=1)
     ax.set(title="Calibration", xlabel=xlabel, ylabel=ylabel)
-    ax.legend(loc="best")
+    ax.legend(loc="best", frameon=True, fontsize="small")
 
 
 def _confusion(ax: Axes, assessment: Assessment) -> None:
