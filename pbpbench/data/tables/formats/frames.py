@@ -31,7 +31,7 @@ def typed_cells(values: pd.Series | NDArray[Any]) -> NDArray[Any]:
     """A column's values as `RawColumn` holds them."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufM":
         return np.asarray(values, "datetime64[us]" if values.dtype.kind == "M" else None)
-    objects = np.where(pd.isna(values), "", np.asarray(pd.Series(values).astype(object)))
+    objects = np.where(pd.isna(values), "", np.asarray(pd.Series(values, dtype=object)))
     return np.array([_typed(cell) for cell in objects.tolist()], dtype=object)
 
 
