@@ -23,6 +23,7 @@ SLOW_PARTS = (
     "committee-scaling",
     "small-tables",
     "safeguard-scores",
+    "made-up-rows",
     "gap-figure",
     "printed-scores",
     "faults",

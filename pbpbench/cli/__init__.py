@@ -1,5 +1,7 @@
 """The command line: options in, calls out. Commands import late, so that --help is instant."""
 
+import atexit
+import gc
 import io
 import logging
 import signal
@@ -95,6 +97,7 @@ def main() -> None:
       pbpbench fit measured.csv --target strength
       pbpbench predict model.npz new.csv
     """
+    atexit.register(gc.freeze)  # Or Python spends up to a second on a last search for garbage.
     runner_log = logging.getLogger("pbpbench.runner")
     runner_log.setLevel(logging.INFO)
     runner_log.addHandler(_MESSAGES)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -139,6 +140,12 @@ def overall(parts: Iterable[Verdict]) -> Verdict:
     if len(verdicts) - len(departures) >= MOSTLY_SHARE * len(verdicts):
         return Verdict.MOSTLY
     return departures[0] if len(set(departures)) == 1 else Verdict.DIFFERS
+
+
+def rounded_bound(value: float, form: str, *, is_upper: bool) -> str:
+    """Rounded outwards, so that "at least" or "at most" before it stays true."""
+    with localcontext(rounding=ROUND_CEILING if is_upper else ROUND_FLOOR):
+        return format(Decimal(str(value)), form)
 
 
 def listed(words: Iterable[str]) -> str:

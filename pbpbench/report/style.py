@@ -19,8 +19,6 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p", "h")
 
 WIDTH = 7.0
 """Inches: the text width of a two-column paper."""
-_LABEL_DISTANCE = 8
-"""In printer's points, from a marker to the middle of its label."""
 RC: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 9,

@@ -1,5 +1,7 @@
 """An experiment's tables, as files and as text to print."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from pbpbench.atomic import write_text
@@ -14,7 +16,7 @@ from pbpbench.runner.store.results import Results
 
 def tables_of(results: Results) -> list[Table]:
     """The tables that these results fill."""
-    return [table for table in results.experiment.tables(results) if len(table.data)]
+    return [table for table in _all_tables(results) if len(table.data)]
 
 
 def describe_tables(results: Results, out: Path) -> str:
@@ -34,7 +36,7 @@ def write_tables(results: Results, out: Path) -> list[Path]:
     It gives the files that could not be replaced, as when a spreadsheet has one open.
     """
     unwritten = []
-    for table in results.experiment.tables(results):
+    for table in _all_tables(results):
         for suffix in "csv", "md", "tex":
             path = out / "tables" / f"{table.name}.{suffix}"
             try:
@@ -48,6 +50,11 @@ def write_tables(results: Results, out: Path) -> list[Path]:
             except PermissionError:
                 unwritten.append(path)
     return unwritten
+
+
+@lru_cache(maxsize=16)  # A command shows them and then writes them, and their tests take seconds.
+def _all_tables(results: Results) -> Sequence[Table]:
+    return results.experiment.tables(results)
 
 
 def _caption(table: Table, results: Results) -> str:

@@ -7,11 +7,11 @@ import ast
 import hashlib
 import inspect
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import pbpbench
 from pbpbench.evaluation.methods import Method
@@ -69,41 +69,47 @@ def digest(*values: Any) -> str:
 def _read(file: Path) -> tuple[str, list[Path]]:
     """A digest of what the file does in a run, and those of our files that it imports for that."""
     tree = ast.parse(file.read_bytes())
-    named = _names(tree)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ClassDef) and "Experiment" in map(ast.unparse, node.bases):
-            node.body = [each for each in node.body if getattr(each, "name", "") not in _SHOWING]
-    only_for_showing = named - _names(tree)
+    nodes = list(ast.walk(tree))
+    named = _names(nodes)
+    for experiment in list(filter(_is_experiment, nodes)):
+        experiment.body = [e for e in experiment.body if getattr(e, "name", "") not in _SHOWING]
+        nodes = list(ast.walk(tree))
+    only_for_showing = named - _names(nodes)
     tree.body = [each for each in tree.body if not _is_idle_import(each, only_for_showing)]
     imported = [
         found
-        for name, bound in _imports(tree)
+        for name, bound in _imports(nodes)
         if bound not in only_for_showing
         for found in _files_of(name)
     ]
     return digest(_shape(tree)), imported
 
 
+def _is_experiment(node: ast.AST) -> TypeGuard[ast.ClassDef]:
+    return isinstance(node, ast.ClassDef) and "Experiment" in map(ast.unparse, node.bases)
+
+
 def _is_idle_import(node: ast.stmt, only_for_showing: set[str]) -> bool:
     """Whether it brings in only what shows or keeps results."""
     return isinstance(node, ast.ImportFrom) and all(
         bound in only_for_showing or name.startswith(("pbpbench.report.", "pbpbench.runner."))
-        for name, bound in _imports(node)
+        for name, bound in _imports([node])
     )
 
 
-def _names(tree: ast.AST) -> set[str]:
-    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+def _names(nodes: Iterable[ast.AST]) -> set[str]:
+    return {node.id for node in nodes if isinstance(node, ast.Name)}
 
 
-def _imports(tree: ast.AST) -> Iterator[tuple[str, str]]:
+def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, str]]:
     """Each import's full name, and the name that it binds. `make lint` allows no relative one."""
-    for node in ast.walk(tree):
+    for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
             origin = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             yield from ((origin + each.name, each.asname or each.name) for each in node.names)
 
 
+@cache
 def _files_of(name: str) -> list[Path]:
     """The file behind a module of ours, or behind a name in one; none if runs do not need it."""
     top, _, inner = name.partition(".")

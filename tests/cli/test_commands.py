@@ -1,7 +1,6 @@
 """The commands, on the real protocols and data."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -9,12 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 from pbpbench.cli import main
 from pbpbench.data import load_dataset
 from pbpbench.experiments import EXPERIMENTS
 from pbpbench.runner.store.run_files import read_run
+from tests.command_line import invoke
 
 MODELS = """
 from sklearn.linear_model import BayesianRidge
@@ -27,12 +26,6 @@ class Lost(BayesianRidge):
         mean, std = super().predict(X, return_std=True)
         return mean * float("nan"), std
 """
-
-
-def pbpbench(command, status=0):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
 
 
 @pytest.fixture(autouse=True)
@@ -77,15 +70,15 @@ def test_every_option_explains_itself():
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_the_settings_shown_are_accepted_as_they_are_shown(name):
-    shown = pbpbench(f"protocols {name}").output
+    shown = invoke(f"protocols {name}").output
     settings = shown.partition("  settings  ")[2].split()
     assert len(settings) == len(EXPERIMENTS[name].full.settings)
     assignments = " ".join(f"--set {setting}" for setting in settings)
-    assert " 0 stored" in pbpbench(f"run {name} --dry-run {assignments}").output
+    assert " 0 stored" in invoke(f"run {name} --dry-run {assignments}").output
 
 
 def test_one_setting_serves_all_protocols():
-    output = pbpbench("run all --dry-run --set epochs=5").output
+    output = invoke("run all --dry-run --set epochs=5").output
     assert "early-stopping: 400 runs, 0 stored, 400 to run" in output
     assert "leaderboard" not in output
 
@@ -113,10 +106,10 @@ def test_a_stored_run_gives_the_same_numbers_from_its_stored_settings(finished):
 
 def test_plot_and_report_need_no_store_and_say_what_is_partial(finished):
     shutil.copytree(finished[0], "results", ignore=shutil.ignore_patterns("store"))
-    plotted = pbpbench("plot --format svg")
+    plotted = invoke("plot --format svg")
     assert "8 of 12 runs" in plotted.stderr
     assert "<svg" in Path(plotted.stdout.splitlines()[0]).read_text(encoding="utf-8")
-    pbpbench("report")
+    invoke("report")
     assert "8 of 12 runs" in Path("results/report.html").read_text(encoding="utf-8")
     assert not Path("results/leaderboard/store").exists()
 
@@ -136,13 +129,13 @@ def test_plot_and_report_need_no_store_and_say_what_is_partial(finished):
     ],
 )
 def test_a_failure_has_a_message_and_leaves_no_file(command, status, message):
-    assert message in pbpbench(command, status).stderr
+    assert message in invoke(command, status).stderr
     assert not list(Path().iterdir())
 
 
 def test_a_folder_that_cannot_be_made_is_named():
     Path("file").touch()
-    assert "Cannot write to" in pbpbench("run leaderboard --quick --out file/below", 1).stderr
+    assert "Cannot write to" in invoke("run leaderboard --quick --out file/below", 1).stderr
 
 
 def test_a_report_that_cannot_be_written_is_named(finished, monkeypatch):
@@ -154,15 +147,15 @@ def test_a_report_that_cannot_be_written_is_named(finished, monkeypatch):
     real_open = Path.open
     monkeypatch.setattr(Path, "open", refuse)  # A read-only folder would not stop a superuser.
     monkeypatch.setattr(type(EXPERIMENTS["leaderboard"]), "figures", lambda self: ())
-    assert "report.html: Permission denied" in pbpbench(f"report --out {finished[0]}", 1).stderr
+    assert "report.html: Permission denied" in invoke(f"report --out {finished[0]}", 1).stderr
 
 
 def test_data_sets_are_listed_fetched_verified_and_exported(tmp_path, monkeypatch):
     monkeypatch.setenv("PBPBENCH_CACHE", str(tmp_path / "cache"))
-    assert "506" in pbpbench("datasets list").stdout
-    assert "yacht" in pbpbench("datasets fetch energy yacht --skip-missing").stdout
-    pbpbench("datasets verify")
-    pbpbench("datasets export yacht --out copy")
+    assert "506" in invoke("datasets list").stdout
+    assert "yacht" in invoke("datasets fetch energy yacht --skip-missing").stdout
+    invoke("datasets verify")
+    invoke("datasets export yacht --out copy")
     assert pd.read_csv("copy/yacht.csv").shape == (308, 7)
     next(Path("cache/yacht").glob("*.npz")).write_bytes(b"cut")
-    assert "yacht" in pbpbench("datasets verify", 1).stderr
+    assert "yacht" in invoke("datasets verify", 1).stderr

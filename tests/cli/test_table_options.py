@@ -1,47 +1,40 @@
 """Users' tables in `run` and `datasets export`."""
 
-import shlex
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
-from pbpbench.cli import main
+from tests.command_line import output_of, use_no_workers
 
 ROWS = "".join(f"{n};{n % 4};{1 + n % 3}.250;{n * n % 7}\n" for n in range(1, 13))
 OPTIONS = "--skip-rows 1 --decimal . --drop No"
 
 
-def pbpbench(command, status=0):
-    result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.output
-
-
 @pytest.fixture(autouse=True)
 def table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    use_no_workers(monkeypatch)
     Path("my.csv").write_text("2024;1\nNo;a;b;y\n" + ROWS)
 
 
 def test_two_targets_of_one_table_are_kept_apart():
     run = f"run leaderboard --datasets my.csv --methods pbp --repeats 1 --jobs 1 {OPTIONS}"
-    assert "The inputs are 'a', 'b'." in pbpbench(run)
-    assert "The inputs are 'a', 'y'." in pbpbench(f"{run} --target b")
+    assert "The inputs are 'a', 'b'." in output_of(run)
+    assert "The inputs are 'a', 'y'." in output_of(f"{run} --target b")
     assert pd.read_csv("results/leaderboard/runs.csv")["dataset"].tolist() == ["my", "my (b)"]
     for target, name in ("Y", "my"), ("3", "my (b)"):
-        assert f"  {name}: 1 runs, 1 stored" in pbpbench(f"{run} --target {target} --dry-run")
+        assert f"  {name}: 1 runs, 1 stored" in output_of(f"{run} --target {target} --dry-run")
 
 
 @pytest.mark.parametrize("command", ["run leaderboard --datasets", "datasets export"])
 def test_wrong_requests(command):
-    assert "takes one target" in pbpbench(f"{command} my.csv --target a --target y", status=2)
-    assert "not both" in pbpbench(f"{command} my.csv --inputs a --drop b", status=2)
-    assert "table" in pbpbench(f"{command} yacht --na 0", status=2)
+    assert "takes one target" in output_of(f"{command} my.csv --target a --target y", status=2)
+    assert "not both" in output_of(f"{command} my.csv --inputs a --drop b", status=2)
+    assert "table" in output_of(f"{command} yacht --na 0", status=2)
 
 
 def test_export_takes_the_options():
-    assert "Dropped 1 row" in pbpbench(f"datasets export my.csv --out clean {OPTIONS} --na 0")
+    assert "Dropped 1 row" in output_of(f"datasets export my.csv --out clean {OPTIONS} --na 0")
     clean = pd.read_csv("clean/my.csv")
     assert (list(clean), len(clean), clean["b"].max()) == (["a", "b", "y"], 11, 3.25)

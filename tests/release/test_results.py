@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 from pbpbench import load
-from pbpbench.cli import main
 from pbpbench.experiments import EXPERIMENTS
 from pbpbench.runner.store.results import Results, read_results
+from tests.command_line import output_of, use_no_workers
 
 HERE = Path(__file__).parent
 """Its folders of results come from `run PROTOCOL --quick --repeats 1`, on a few methods."""
@@ -20,9 +19,17 @@ REFERENCE = HERE.parents[1] / "results" / "reference"
 
 
 def pbpbench(command, out):
-    result = CliRunner().invoke(main, [*command.split(), "--out", str(out)], catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.output
+    return output_of([*command.split(), "--out", out])
+
+
+@pytest.fixture(autouse=True)
+def figures_are_drawn_but_not_rendered(monkeypatch):
+    """Rendering takes most of a report's time, and `make smoke` does it for every figure."""
+
+    def draw(plot, results, formats):
+        return dict.fromkeys(formats, b"") if plot.draw(results) else {}
+
+    monkeypatch.setattr("pbpbench.report.figures._render", draw)
 
 
 def contents(folder, pattern):
@@ -44,7 +51,8 @@ def test_a_folder_opens_whole_and_is_marked_as_other_code(release, tmp_path):
 
 
 @pytest.mark.parametrize("release", ["1.0", "1.1"])
-def test_runs_that_hold_are_kept_and_the_store_loses_nothing(release, tmp_path):
+def test_runs_that_hold_are_kept_and_the_store_loses_nothing(release, tmp_path, monkeypatch):
+    use_no_workers(monkeypatch)
     sample = HERE / f"results-{release}"
     out = shutil.copytree(sample, tmp_path / "out")
     for protocol in "early-stopping", "leaderboard":  # Theirs are found without a manifest too.

@@ -1,6 +1,6 @@
 import pytest
 
-from pbpbench.report.claims import Verdict, overall
+from pbpbench.report.claims import Verdict, overall, rounded_bound
 from pbpbench.report.paper_table import PaperTable
 
 
@@ -45,3 +45,11 @@ def test_a_cell_has_the_noise_of_both_sides_and_the_rounding(ours, score, repeat
 def test_one_verdict_for_several_parts(reproduced, better, worse, verdict):
     parts = [Verdict.REPRODUCED] * reproduced + [Verdict.BETTER] * better + [Verdict.WORSE] * worse
     assert overall(parts) == verdict
+
+
+@pytest.mark.parametrize(
+    ("value", "form", "lower", "upper"),
+    [(11.8, ".0f", "11", "12"), (0.1, ".3f", "0.100", "0.100"), (1.6e15, ".0e", "1e+15", "2e+15")],
+)
+def test_rounding_keeps_a_bound_true(value, form, lower, upper):
+    assert [rounded_bound(value, form, is_upper=each) for each in (False, True)] == [lower, upper]

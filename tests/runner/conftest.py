@@ -1,23 +1,8 @@
-import shlex
-from concurrent.futures import Future
-
 import pytest
-from click.testing import CliRunner
 
-from pbpbench.cli import main
-from pbpbench.errors import RunError
 from pbpbench.runner import code
-from pbpbench.runner.execute import process, worker
+from tests.command_line import output_of, use_no_workers
 from tests.runner import toys
-
-
-def submit_here(*task):
-    future = Future()
-    try:
-        future.set_result(worker.attempt(*task))
-    except RunError as error:
-        future.set_exception(error)
-    return future
 
 
 @pytest.fixture
@@ -25,19 +10,13 @@ def spawning(tmp_path, monkeypatch):
     """Runs a command line on the toy protocols in an empty folder, and checks its exit status."""
     monkeypatch.chdir(tmp_path)
     toys.install(monkeypatch.setattr)
-
-    def invoke(command, status=0):
-        result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result.output
-
-    return invoke
+    return output_of
 
 
 @pytest.fixture
 def pbpbench(spawning, monkeypatch):
     """The same with no worker processes, for the tests that are not about them."""
-    monkeypatch.setattr(process.WorkerProcess, "submit", staticmethod(submit_here))
+    use_no_workers(monkeypatch)
     monkeypatch.setattr("pbpbench.runner.session.count_cores", lambda: 1)
     return spawning
 

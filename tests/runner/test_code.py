@@ -51,6 +51,12 @@ def test_a_baseline_depends_on_no_network_and_on_nothing_that_only_shows(monkeyp
     assert not [f for f in files if any(w in f for w in ("pbp/", "lm/", "figures", "tables"))]
 
 
+def test_rewording_a_claim_on_speed_asks_for_no_new_timing(monkeypatch):
+    files = reached("mini-batch", "batch-1", monkeypatch)
+    files |= reached("combined", "baseline", monkeypatch)
+    assert not [f for f in files if any(w in f for w in ("claims", "speed_ups", "statistics"))]
+
+
 def test_comments_docstrings_and_layout_change_no_digest(tmp_path):
     texts = ["def f(x): return x + 1", 'def f(x):\n  "Adds."\n  return (x+1)  # One.']
     texts += ["def f(x): return x + 1.0", "def f(x): return x - 1", "def f(x): return 1 + x"]

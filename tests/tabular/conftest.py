@@ -5,20 +5,14 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
-from pbpbench.cli import main
 from pbpbench.tabular import figure
+from tests.command_line import output_of
 
 
 @pytest.fixture(scope="session")
 def invoke():
-    def invoke(*arguments, status=0):
-        result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == status, result.output
-        return result.output
-
-    return invoke
+    return lambda *arguments, status=0: output_of(arguments, status)
 
 
 @pytest.fixture(scope="session")

@@ -134,16 +134,14 @@ def test_the_probability_of_meeting_a_specification(fit_and_predict):
     assert f"'y', on the 2,000 rows with a value: RMSE {rmse:.4g}, R² 0.99, and 9" in said
 
 
-@pytest.mark.parametrize(
-    ("spec", "low", "high"), [("4:", 4, 9), (":3", 0, 3), ("0:0", 0, 0), ("2.2:3", 3, 3)]
-)
-def test_whole_numbers_count_half_a_step_beyond_each_limit(spec, low, high, fit_and_predict):
+def test_whole_numbers_count_half_a_step_beyond_each_limit(fit_and_predict, invoke):
     table = line(1500)
     table["y"] = np.maximum(0, np.round((table["y"] - 22) / 3))
-    _, answers, _ = fit_and_predict(table, table, predict=["--spec", f"y={spec}"])
-    assert answers["y_in_spec"].mean() == pytest.approx(
-        table["y"].between(low, high).mean(), abs=0.03
-    )
+    fit_and_predict(table, table)
+    for spec, low, high in ("4:", 4, 9), (":3", 0, 3), ("0:0", 0, 0), ("2.2:3", 3, 3):
+        invoke("predict", "model.npz", "new.csv", "--spec", f"y={spec}")
+        share = pd.read_csv("predictions.csv")["y_in_spec"].mean()
+        assert share == pytest.approx(table["y"].between(low, high).mean(), abs=0.03), spec
 
 
 def test_bounds_and_notes(fit_and_predict):

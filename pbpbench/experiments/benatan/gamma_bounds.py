@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pbpbench.models import Array
-from pbpbench.report.claims import Claim, Finding, Gist, verdict
+from pbpbench.report.claims import Claim, Finding, Gist, rounded_bound, verdict
 from pbpbench.report.table import Column, Table
 from pbpbench.runner.store.results import Results
 
@@ -90,7 +90,7 @@ def _judge_lower(results: Results) -> Finding:
     return Finding(
         verdict(fails_at["erfc"] < LOWER and series < TOLERANCE),
         f"The quotient breaks down at α = {fails_at['erfc']:g}, and from {LOWER} downwards the "
-        f"series errs by {series:.0e} at most.",
+        f"series errs by {rounded_bound(series, '.0e', is_upper=True)} at most.",
         f"This leans on taking Φ from erfc; from erf, it breaks down at {fails_at['erf']:g}.",
     )
 
@@ -102,5 +102,5 @@ def _judge_upper(results: Results) -> Finding:
     return Finding(
         verdict(quotient > TOLERANCE and errors["series"].max() < quotient),
         f"From {UPPER} to {_HIGHEST} the quotient errs by under {bound:.0e}, and the series "
-        f"by at least {errors['series'].min():.0e} times γ.",
+        f"by at least {rounded_bound(errors['series'].min(), '.0e', is_upper=False)} times γ.",
     )

@@ -12,7 +12,8 @@ from pbpbench.evaluation.evaluate import evaluate
 from pbpbench.evaluation.methods import Method, by_name, our_method
 from pbpbench.evaluation.pbp import PBP_SETTINGS, check_pbp_settings, pbp_parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
-from pbpbench.experiments.benatan.batch_sizes import DATASETS, SIZES, batch_claims, batch_tables
+from pbpbench.experiments.benatan.batch_claims import batch_claims, batch_tables
+from pbpbench.experiments.benatan.batch_sizes import DATASETS, SIZES
 from pbpbench.experiments.benatan.common import PAPER, score_pbp
 from pbpbench.report.claims import Claim
 from pbpbench.report.figures import Plot

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pbpbench.experiments.poland.common import FIRST_ALPHA, FIRST_BETA
 from pbpbench.models import Array
-from pbpbench.report.claims import Finding, Verdict, verdict
+from pbpbench.report.claims import Finding, Verdict, rounded_bound, verdict
 from pbpbench.report.table import Column, Table
 from pbpbench.runner.store.results import Results
 
@@ -109,7 +109,7 @@ def judge_growth(results: Results) -> Finding:
     return Finding(
         verdict((growth > 2).mean() > 0.5),
         f"Just below the cap, α still grows {growth.median():.0f}-fold a cycle at the median, and "
-        f"at least {growth.min():.0f}-fold.",
+        f"at least {rounded_bound(growth.min(), '.0f', is_upper=False)}-fold.",
     )
 
 

@@ -1,6 +1,7 @@
 """The benchmark's scores, and which runs may be compared in each."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import pandas as pd
 
@@ -62,6 +63,7 @@ class Standing:
         return (self.shared if method in self.shared else self.splits)[method].dropna()
 
 
+@lru_cache(maxsize=len(SCORES))  # Several tables, and their ranks, ask for each.
 def standings(results: Results, score: Score) -> dict[str, Standing]:
     found = {}
     for name, info in results.datasets.items():

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pbpbench.evaluation.ranking import FEWEST_SETS, rank_test
-from pbpbench.evaluation.statistics import STANDARD_OVERLAP, compare, show_p
+from pbpbench.evaluation.statistics import STANDARD_OVERLAP, by_repeat, paired_test, show_p
 from pbpbench.experiments.uci.published import cite, published_for, shortfall
 from pbpbench.experiments.uci.score_tables import (
     ELSEWHERE,
@@ -197,12 +197,14 @@ def _ranks(results: Results) -> Table:
 def _paired_tests(results: Results, ours: pd.DataFrame) -> Table:
     rows = []
     for dataset, methods in ours.groupby("dataset", sort=False)["method"]:
+        scores = {score.key: by_repeat(results.runs, dataset, score.key) for score in TESTED}
+        if has_few_values(results.datasets[dataset]):
+            del scores["log_likelihood"]
         for first, second in combinations(methods, 2):
             row = {"dataset": dataset, "method": first, "against": second}
-            for key in (score.key for score in TESTED):
-                if key == "log_likelihood" and has_few_values(results.datasets[dataset]):
-                    continue
-                test = compare(results.runs, dataset, key, first, second, overlap=STANDARD_OVERLAP)
+            for key, splits in scores.items():
+                differences = (splits[first] - splits[second]).dropna()
+                test = paired_test(differences, overlap=STANDARD_OVERLAP)
                 row |= {
                     "pairs": row.get("pairs", test.pairs),
                     f"{key}_difference": test.difference,

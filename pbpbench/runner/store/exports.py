@@ -47,8 +47,9 @@ def summarise(manifest: Manifest, runs: pd.DataFrame) -> pd.DataFrame:
     groups = scores[numeric].astype(float).groupby([runs[name] for name in pair])
     counts = groups.size().reindex(planned.index, fill_value=0)
     columns = {"runs": counts, "planned": planned["planned"], "quick": manifest.quick}
+    means, errors = (each.reindex(planned.index) for each in (groups.mean(), groups.sem()))
     for name in numeric:
-        columns |= {name: groups[name].mean(), f"{name}_se": groups[name].sem()}
+        columns |= {name: means[name].to_numpy(), f"{name}_se": errors[name].to_numpy()}
     return pd.DataFrame(columns, index=planned.index).reset_index()
 
 

@@ -224,7 +224,7 @@ def batch_scores(dataset, method, repeat):
         "batch_size": size,
         "log_likelihood": -1 - 0.001 * size + wobble(repeat) * (size == 1),
         "train_seconds": 1 / min(size, 4.9),
-        "numpy_row_microseconds": 100 / min(size, 5.1),
+        "numpy_row_microseconds": 100 / min(size, 5.8),
     }
 
 
@@ -234,6 +234,7 @@ def test_a_set_that_could_not_be_had_is_named_beside_the_verdict():
     found = finding(results, "every set")
     assert found.verdict == "reproduced"
     assert "on 5 of 5 sets" in found.evidence
+    assert found.figure == "we get 5× or more"
     assert found.note.endswith("The data of year could not be had.")
     assert "compiled engine, with no interpreter to save, gains 4.9×" in found.note
     assert finding(results, "on year").verdict == "not run"

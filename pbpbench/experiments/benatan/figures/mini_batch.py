@@ -3,7 +3,8 @@
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from pbpbench.experiments.benatan.batch_sizes import PAPER_SPEED_UP, SIZES, batch_rows
+from pbpbench.experiments.benatan.batch_claims import PAPER_SPEED_UP, batch_rows
+from pbpbench.experiments.benatan.batch_sizes import SIZES
 from pbpbench.experiments.benatan.figures.scatter import frame, key, point, span
 from pbpbench.report.figures import Plot
 from pbpbench.report.style import panels
