@@ -22,7 +22,7 @@ def scores(problem: Problem, **parameters: Any) -> tuple[float, float]:
     distribution, y = model.predict_distribution(problem.X_test), problem.y_test
     low, high = distribution.interval(LEVEL)
     crps = quantile_crps(y, distribution.ppf(QUANTILE_LEVELS[:, None])).mean()
-    return crps, np.mean((low <= y) & (y <= high))
+    return crps, float(np.mean((low <= y) & (y <= high)))
 
 
 def study() -> Iterator[tuple[str, float, float, float]]:
