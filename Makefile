@@ -44,8 +44,9 @@ announce-leaderboard:
 check: $(VENV)/.with-offline
 	$(PBPBENCH) check
 
+# Many tests wait for a process, so three workers keep two cores busy.
 test: $(VENV)/.with-dev
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .
@@ -73,6 +74,7 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("pbpbench needs Python 3.11 or later, and $(PYTHON) is %d.%d. Name a newer one, as in: make $(MAKECMDGOALS) PYTHON=python3.11" % sys.version_info[:2])'
 	$(PYTHON) -m venv $(VENV)
 
+# The extra `dev` includes `offline`.
 $(VENV)/.with-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"
 	touch $@ $(if $(filter dev,$*),$(VENV)/.with-offline)

@@ -252,7 +252,8 @@ def test_one_small_p_among_many_does_not_show_a_cost():
     assert tests["p"].min() < 0.05 < tests["adjusted_p"].min()
     found = finding(results, "Large batches")
     assert found.verdict == "differs"
-    assert f"up to {-tests['low'].min():.3f} nats" in found.evidence
+    assert 0.003 < -tests["low"].min() < 0.004
+    assert "up to 0.004 nats" in found.evidence
 
 
 @pytest.mark.parametrize(
