@@ -44,9 +44,8 @@ announce-leaderboard:
 check: $(VENV)/.with-offline
 	$(PBPBENCH) check
 
-# Many tests wait for a process, so three workers keep two cores busy.
 test: $(VENV)/.with-dev
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 3 --dist loadfile
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .
