@@ -21,7 +21,7 @@ reproduce: announce-reproduce $(VENV)/.with-offline $(VENV)/.with-chem
 
 .PHONY: announce-reproduce
 announce-reproduce:
-	@echo "This takes 30 to 90 minutes on 2 cores. If Year can be had, that adds an estimated"
+	@echo "This takes half an hour or more on 2 cores. If Year can be had, that adds an estimated"
 	@echo "4 hours if GL stops there as it does on protein, and up to 35 if it never stops."
 	@echo "Two protocols are timed, so leave the machine idle. Interrupt it at will: it resumes."
 
