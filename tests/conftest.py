@@ -1,4 +1,3 @@
-import gc
 import os
 
 import pytest
@@ -6,10 +5,6 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30)
 settings.load_profile("seeded")
-
-
-def pytest_collection_finish():
-    gc.freeze()  # Or each search for garbage goes through all that the tests have imported.
 
 
 @pytest.fixture(scope="session", autouse=True)
