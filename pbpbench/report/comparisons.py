@@ -7,13 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from pbpbench.evaluation.statistics import (
-    STANDARD_OVERLAP,
-    PairedTest,
-    by_repeat,
-    paired_test,
-    together,
-)
+from pbpbench.evaluation.statistics import STANDARD_OVERLAP, PairedTest, compare, together
 from pbpbench.report.table import DATASET, Column, Table, p_value_column
 from pbpbench.runner.store.results import Results
 
@@ -49,12 +43,10 @@ class Comparison:
 
     def tests_on(self, datasets: Sequence[str], results: Results) -> dict[Contrast, PairedTest]:
         tests = {}
-        for dataset, score in product(datasets, self.scores):
-            splits = by_repeat(results.runs, dataset, score.key)
-            for first, second in filter(set(splits).issuperset, self.pairs):
-                if len(differences := (splits[first] - splits[second]).dropna()):
-                    contrast = Contrast(dataset, score.key, first, second)
-                    tests[contrast] = paired_test(differences, overlap=self.overlap)
+        for dataset, score, pair in product(datasets, self.scores, self.pairs):
+            test = compare(results.runs, dataset, score.key, *pair, overlap=self.overlap)
+            if test.pairs:
+                tests[Contrast(dataset, score.key, *pair)] = test
         return together(tests)
 
 

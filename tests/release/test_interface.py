@@ -10,9 +10,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from pbpbench.cli import main
+from tests.command_line import output_of
 from tests.release import interface
 
 RELEASE = json.loads(Path(__file__).with_name("interface-1.1.json").read_text(encoding="utf-8"))
@@ -58,7 +57,7 @@ def test_options_keep_their_defaults_and_new_ones_are_optional(command):
 
 @pytest.mark.parametrize("protocol", RELEASE["protocols"])
 def test_protocols_keep_their_data_sets_methods_repeats_and_settings(protocol):
-    shown = CliRunner().invoke(main, ["protocols", protocol]).output
+    shown = output_of(["protocols", protocol])
     shown = re.sub(r"\n {3,}", " ", shown)  # Undo the wrapping of long lines.
     shown = re.sub(r"\n  if named  +", ", ", shown)
     for label, old in RELEASE["protocols"][protocol].items():

@@ -22,16 +22,6 @@ def pbpbench(command, out):
     return output_of([*command.split(), "--out", out])
 
 
-@pytest.fixture(autouse=True)
-def figures_are_drawn_but_not_rendered(monkeypatch):
-    """Rendering takes most of a report's time, and `make smoke` does it for every figure."""
-
-    def draw(plot, results, formats):
-        return dict.fromkeys(formats, b"") if plot.draw(results) else {}
-
-    monkeypatch.setattr("pbpbench.report.figures._render", draw)
-
-
 def contents(folder, pattern):
     return {path.relative_to(folder): path.read_bytes() for path in folder.glob(pattern)}
 

@@ -224,7 +224,7 @@ def batch_scores(dataset, method, repeat):
         "batch_size": size,
         "log_likelihood": -1 - 0.001 * size + wobble(repeat) * (size == 1),
         "train_seconds": 1 / min(size, 4.9),
-        "numpy_row_microseconds": 100 / min(size, 5.8),
+        "numpy_row_microseconds": 100 / min(size, 5.1),
     }
 
 
@@ -234,11 +234,18 @@ def test_a_set_that_could_not_be_had_is_named_beside_the_verdict():
     found = finding(results, "every set")
     assert found.verdict == "reproduced"
     assert "on 5 of 5 sets" in found.evidence
-    assert found.figure == "we get 5× or more"
     assert found.note.endswith("The data of year could not be had.")
     assert "compiled engine, with no interpreter to save, gains 4.9×" in found.note
     assert finding(results, "on year").verdict == "not run"
     assert finding(results, "Large batches").verdict == "reproduced"
+
+
+def test_the_least_speed_up_is_not_rounded_up():
+    def scores(dataset, method, repeat):
+        microseconds = 11.8 if method == "batch-1" else 1
+        return batch_scores(dataset, method, repeat) | {"numpy_row_microseconds": microseconds}
+
+    assert finding(invented("mini-batch", scores), "every set").figure == "we get 11× or more"
 
 
 def test_one_small_p_among_many_does_not_show_a_cost():
