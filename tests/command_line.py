@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from pbpbench.cli import main
 from pbpbench.errors import RunError
-from pbpbench.runner.execute import process, worker
+from pbpbench.runner.execute import local, worker
 
 
 def invoke(command, status=0):
@@ -33,4 +33,4 @@ def use_no_workers(monkeypatch):
             future.set_exception(error)
         return future
 
-    monkeypatch.setattr(process.WorkerProcess, "submit", submit)
+    monkeypatch.setattr(local.WorkerProcess, "submit", submit)

@@ -7,7 +7,7 @@ import ast
 import hashlib
 import inspect
 import json
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +22,9 @@ _PACKAGE = Path(pbpbench.__file__).parent
 # These keep results, or read data, whose arrays have a digest of their own.
 _PASSED_OVER = ("runner", "data")
 _IN_EVERY_RUN = (_PACKAGE / "runner/execute/worker.py", _PACKAGE / "data/splits.py")
+
+parsed: dict[bytes, tuple[str, list[str]]] = {}
+"""What `_parse` gave, by a hash of the text. A worker starts with its parent's, to save time."""
 
 
 class Code(NamedTuple):
@@ -54,47 +57,55 @@ def job_digest(settings: Settings) -> str:
     return digest({**settings, "code": None})
 
 
-def digest(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+def digest(*values: Any, default: Callable[[Any], Any] | None = None) -> str:
+    text = json.dumps(values, sort_keys=True, default=default)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 @cache
 def _read(file: Path) -> tuple[str, list[Path]]:
     """A digest of what the file does, and those of our files that it imports."""
-    tree = ast.parse(file.read_bytes())
-    return digest(_shape(tree)), [found for name in _imports(tree) for found in _files_of(name)]
+    text = file.read_bytes()
+    if (key := hashlib.sha256(text).digest()) not in parsed:
+        parsed[key] = _parse(text)
+    shape, imports = parsed[key]
+    return shape, [found for name in imports for found in _files_of(name)]
 
 
-def _imports(tree: ast.AST) -> Iterator[str]:
-    """Each import's full name. `make lint` allows no relative one."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            origin = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            yield from (origin + each.name for each in node.names)
+def _parse(text: bytes) -> tuple[str, list[str]]:
+    """A digest of the syntax tree, and the full names that it imports from pbpbench."""
+    imports: list[str] = []
+
+    def as_json(node: ast.AST) -> Any:
+        """Without comments, docstrings and layout, and alike in every version of Python."""
+        if isinstance(node, ast.Constant):
+            return ascii(node.value)
+        if isinstance(node, ast.Import):
+            imports.extend(each.name for each in node.names)
+        if isinstance(node, ast.ImportFrom):  # `make lint` allows no relative one.
+            imports.extend(f"{node.module}.{each.name}" for each in node.names)
+        fields = {}
+        for name, value in ast.iter_fields(node):
+            if isinstance(value, list):
+                value = [each for each in value if not _is_docstring(each)]
+            if value:
+                fields[name] = value
+        return [type(node).__name__, fields]
+
+    shape = digest(ast.parse(text), default=as_json)
+    return shape, [name for name in imports if name.startswith("pbpbench.")]
 
 
 @cache
 def _files_of(name: str) -> list[Path]:
     """The file behind a module of ours, or behind a name in one; none if runs do not need it."""
-    top, _, inner = name.partition(".")
+    inner = name.removeprefix("pbpbench.")
     parts = pbpbench._HOMES.get(inner, inner).split(".")
-    if top != "pbpbench" or parts[0] in _PASSED_OVER:
+    if parts[0] in _PASSED_OVER:
         return []
     places = [_PACKAGE.joinpath(*each) for each in (parts, parts[:-1]) if any(each)]
     files = (file for each in places for file in (each.with_suffix(".py"), each / "__init__.py"))
     return [file for file in files if file.is_file()][:1]
-
-
-def _shape(node: Any) -> Any:
-    """The tree without comments, docstrings and layout, and alike in every version of Python."""
-    if isinstance(node, list):
-        return [_shape(each) for each in node if not _is_docstring(each)]
-    if isinstance(node, ast.Constant):
-        return ascii(node.value)
-    if isinstance(node, ast.AST):
-        fields = {name: _shape(value) for name, value in ast.iter_fields(node)}
-        return [type(node).__name__, {name: value for name, value in fields.items() if value}]
-    return node
 
 
 def _is_docstring(node: Any) -> bool:

@@ -10,7 +10,6 @@ def spawning(tmp_path, monkeypatch):
     """Runs a command line on the toy protocols in an empty folder, and checks its exit status."""
     monkeypatch.chdir(tmp_path)
     toys.install(monkeypatch.setattr)
-    monkeypatch.setattr("pbpbench.runner.store.folder._EXPORT_SECONDS", 0)  # Not after every run.
     return output_of
 
 

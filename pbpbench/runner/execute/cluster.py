@@ -14,7 +14,7 @@ from pbpbench.data import Dataset
 from pbpbench.errors import PbpbenchError, RunError, UsageError
 from pbpbench.evaluation.methods import Method
 from pbpbench.evaluation.run import Outcome, Run
-from pbpbench.runner.execute.process import WorkerProcess, outcome_of
+from pbpbench.runner.execute.local import WorkerProcess, outcome_of
 from pbpbench.runner.plan.plans import Plan
 from pbpbench.runner.protocol import Protocol
 

@@ -31,7 +31,7 @@ from pbpbench.runner.store.run_files import DamagedRunError, read_run, write_run
 log = logging.getLogger(__name__)
 
 _KEY = re.compile(r"([0-9a-f]+)-(0|[1-9][0-9]*)")
-_EXPORT_SECONDS, _EXPORT_SHARE = 1, 0.02
+_EXPORT_SHARE = 0.01
 
 
 class Folder:
@@ -58,7 +58,7 @@ class Folder:
         self._repeats: dict[str, set[int]] = {}
         for key in (*self._stored, *self.rows):
             self._index(key)
-        self._opened, self._seconds_exporting = time.monotonic(), 0.0
+        self._next_export = time.monotonic()
 
     def read(self, key: str) -> tuple[Run, Outcome] | None:
         """The run in the store, if it is there and sound."""
@@ -96,11 +96,10 @@ class Folder:
         self._index(run.key)
 
     def export_progress(self, manifest: Manifest) -> None:
-        """Keep the CSV files current, as far as a second and a small share of the time allow."""
-        start = time.monotonic()
-        if self._seconds_exporting < _EXPORT_SECONDS + _EXPORT_SHARE * (start - self._opened):
+        """Keep the CSV files current, as far as a small share of the time allows."""
+        if (start := time.monotonic()) >= self._next_export:
             self.export(manifest, final=False)
-            self._seconds_exporting += time.monotonic() - start
+            self._next_export = start + (time.monotonic() - start) / _EXPORT_SHARE
 
     def export(self, manifest: Manifest, *, final: bool) -> Results | None:
         """Write the CSV files and the manifest, and give the results, if there are any.

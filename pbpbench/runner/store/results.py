@@ -18,7 +18,7 @@ from pbpbench.method_specs import parse_spec
 from pbpbench.runner.code import Code, job_digest, todays_code
 from pbpbench.runner.protocol import Protocol
 from pbpbench.runner.store import exports
-from pbpbench.runner.store.manifest import Manifest, read_manifest
+from pbpbench.runner.store.manifest import Manifest, Pair, read_manifest
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +67,12 @@ class Results:
         return {**scope.settings, **self.manifest.overrides}
 
     @cached_property
+    def counts(self) -> dict[Pair, tuple[int, int]]:
+        """The finished and the planned runs of each data set and method."""
+        rows = self.summary[["dataset", "method", "runs", "planned"]].itertuples(index=False)
+        return {(dataset, method): (done, planned) for dataset, method, done, planned in rows}
+
+    @cached_property
     def stale(self) -> dict[tuple[str, str], str]:
         """The data sets and methods whose runs today's code has not made or confirmed.
 
@@ -110,10 +116,8 @@ class Results:
         if self.manifest.quick or self.manifest.overrides or not self.is_paper_data(dataset):
             return False
         usual = self.protocol.usual_repeats(self.manifest.datasets[dataset].info)
-        row = self.summary[
-            (self.summary["dataset"] == dataset) & (self.summary["method"] == method)
-        ]
-        return bool((row["runs"] >= row["planned"].clip(lower=usual)).any())
+        done, planned = self.counts.get((dataset, method), (0, 0))
+        return done >= max(planned, usual)
 
     def only(self, datasets: Sequence[str], methods: Sequence[str]) -> "Results":
         """The same, cut down to these data sets and methods, and in their order."""

@@ -73,6 +73,7 @@ def test_a_stopped_command_leaves_no_worker_and_resumes(pbpbench, how):
     started = [worker, *take_log("spawned.log")]
     assert len(started) == 4
     wait_for(lambda: all(map(is_gone, started)), seconds=20)
+    assert (catch_up(OUT, Toy()) is not None) == (how == signal.SIGKILL)
     summary = pd.read_csv(OUT / "toy/summary.csv")
     assert (summary.runs[0], summary.planned[0]) == (3, 20)
     assert "3 stored, 17 to run" in pbpbench(TWENTY)
