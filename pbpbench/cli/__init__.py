@@ -14,18 +14,7 @@ from typing import Any
 import click
 
 from pbpbench import __version__
-from pbpbench.cli import (
-    check,
-    datasets,
-    export,
-    fit,
-    plot,
-    predict,
-    protocols,
-    report,
-    run,
-    suggest,
-)
+from pbpbench.cli import check, datasets, export, fit, predict, protocols, run, show, suggest
 from pbpbench.cli.options import say
 from pbpbench.errors import PbpbenchError
 
@@ -87,14 +76,18 @@ class _Program(click.Group):
         protocols.protocols,
         run.run,
         check.check,
-        plot.plot,
-        report.report,
+        show.plot,
+        show.report,
         fit.fit,
         predict.predict,
         suggest.suggest,
         export.export,
     ],
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 100,
+        "show_default": True,
+    },
 )
 @click.version_option(__version__, prog_name="pbpbench")
 def main() -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pbpbench.cli.options import choose_protocols, jobs_option, split_commas, split_methods
+from pbpbench.cli.options import FOLDER, choose_protocols, jobs_option, list_option, methods_option
 from pbpbench.errors import PbpbenchError
 
 if TYPE_CHECKING:
@@ -16,19 +16,15 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("names", nargs=-1, metavar="[PROTOCOL]...")
-@click.option(
+@list_option(
     "--datasets",
-    multiple=True,
-    callback=split_commas,
     metavar="A,B,MY.CSV",
     help="Check only these, and fail if one cannot be had.  [default: those at hand]",
 )
-@click.option(
-    "--methods", multiple=True, callback=split_methods, metavar="A,B", help="Check only these."
-)
+@methods_option(help="Check only these.")
 @click.option(
     "--against",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     metavar="DIR",
     help="A folder of results.  [default: the reference results]",
 )
@@ -54,7 +50,7 @@ def check(
     """
     from pbpbench.protocols import PROTOCOLS
     from pbpbench.report.checks import check_lines, opening_lines
-    from pbpbench.runner.check import accept, check_results, is_named
+    from pbpbench.runner.check import accept, check_results
     from pbpbench.runner.environment import count_cores
     from pbpbench.runner.execute.local import LocalPool
     from pbpbench.runner.store.reference import reference_folder
@@ -64,7 +60,7 @@ def check(
     protocols = choose_protocols(names or (list(PROTOCOLS) if against else ["all"]))
     click.echo(opening_lines(str(against or "the reference results")))
     found: list[Checked] = []
-    unmet = dict.fromkeys([*(name for name in names if name != "all"), *datasets, *methods])
+    unmet = [*(name for name in names if name != "all"), *datasets, *methods]
     with closing(LocalPool(jobs or count_cores())) as pool:
         for protocol in protocols:
             name, results = protocol.name, read_results(folder, protocol)
@@ -75,21 +71,14 @@ def check(
             results = results.only(list(results.datasets), methods or results.methods)
             # The user's own methods are what the folder is there to guard.
             own = {method for _, method, _ in results.manifest.series()}
-            own &= set(() if datasets or methods else results.manifest.estimators)
+            unmet += [] if datasets or methods else sorted(own & results.manifest.estimators.keys())
             for checked in check_results(results, folder, datasets, pool, in_full=name in names):
                 click.echo("\n".join(check_lines(checked)))
                 found.append(checked)
-                own -= checked.repeated.keys()
                 if checked.repeated:
-                    entry = results.manifest.datasets[checked.dataset]
-                    for met in (
-                        name,
-                        *checked.repeated,
-                        *(s for s in datasets if is_named(s, entry)),
-                    ):
-                        unmet.pop(met, None)
-            unmet |= dict.fromkeys(sorted(own))
-    if failure := _failure(found, list(unmet)):
+                    met = name, *checked.repeated, *checked.sources
+                    unmet = [each for each in unmet if each not in met]
+    if failure := _failure(found, list(dict.fromkeys(unmet))):
         raise PbpbenchError(f"{failure} Nothing was recorded." if accepting else failure)
     rest = " What was not checked is named above." if any(each.left_out for each in found) else ""
     click.echo(f"\nThe results hold, in all {sum(len(e.runs) for e in found)} runs repeated.{rest}")

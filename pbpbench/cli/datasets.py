@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pbpbench.cli.options import offline_option, say, skip_missing_option
+from pbpbench.cli.options import FOLDER, offline_option, say, skip_missing_option
 from pbpbench.cli.table_options import table_options, target_option
 from pbpbench.errors import DataError
 
@@ -61,13 +61,7 @@ def verify() -> None:
 
 @datasets.command()
 @click.argument("name")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default=".",
-    metavar="DIR",
-    help="Where to write.  [default: the current folder]",
-)
+@click.option("--out", type=FOLDER, default=".", metavar="DIR", help="Where to write.")
 @click.option("--gap", is_flag=True, help="Also write the splits of the protocol gap.")
 @target_option
 @offline_option

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pbpbench.cli.options import load_table_model, say
+from pbpbench.cli.options import FILE, load_table_model, say
 from pbpbench.cli.outputs import check_output, force_option
 from pbpbench.cli.table_options import table_options
 from pbpbench.errors import UsageError
@@ -20,11 +20,11 @@ _SUFFIXES = (".py", ".c", ".m", ".xlsx", ".html")
 
 
 @click.command()
-@click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
-@click.argument("table", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("model", type=FILE)
+@click.argument("table", type=FILE)
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     required=True,
     help="The file to write: a Python module (.py), C99 (.c), a function for MATLAB and Octave "
     "(.m), a workbook with live formulas (.xlsx), or a page with a slider for each input (.html).",
@@ -45,7 +45,6 @@ def export(model: Path, table: Path, out: Path, force: bool, table_options: "Tab
     from pbpbench.export.inputs import with_known_categories
     from pbpbench.tabular.sheets import is_unedited, remember
 
-    model, table, out = model.expanduser(), table.expanduser(), out.expanduser()
     if out.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"--out must end in one of {', '.join(_SUFFIXES)}, and is {out}.")
     writers.check_name(out)

@@ -1,13 +1,12 @@
 """`pbpbench fit`."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pbpbench.cli.options import split_assignments
-from pbpbench.cli.outputs import check_output, check_sheet_name, force_option
+from pbpbench.cli.options import FILE, repeated_option, set_option
+from pbpbench.cli.outputs import check_output, check_sheet, force_option
 from pbpbench.cli.table_options import table_options
 from pbpbench.errors import UsageError
 from pbpbench.waiting import waiting
@@ -17,11 +16,10 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("table", type=click.Path(dir_okay=False, path_type=Path))
-@click.option(
+@click.argument("table", type=FILE)
+@repeated_option(
     "--target",
     "targets",
-    multiple=True,
     required=True,
     metavar="COLUMN",
     help="The column to predict, by name or by number from 1. May be repeated.",
@@ -30,7 +28,6 @@ if TYPE_CHECKING:
     "--model",
     type=click.Choice(["committee", "lm", "pbp"]),
     default="committee",
-    show_default=True,
     help="The model of numbers. A target of classes gets PBP's classifier.",
 )
 @click.option(
@@ -40,39 +37,31 @@ if TYPE_CHECKING:
     "intervals are those of a new group. It needs five values or more, and none missing. It is no "
     "input, unless --inputs names it.",
 )
-@click.option(
+@repeated_option(
     "--bounds",
-    multiple=True,
     metavar="TARGET=LOW:HIGH",
     help="No prediction lies beyond these. Either end may be empty. May be repeated.",
 )
 @click.option(
     "--held-out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     metavar="FILE",
     help="Hold out every row in turn, and write those predictions here, as CSV or .xlsx.",
 )
-@click.option(
-    "--set",
-    "settings",
-    multiple=True,
-    callback=split_assignments,
-    metavar="KEY=VALUE",
+@set_option(
     help="Set one of the estimator's parameters, as in hidden_layer_sizes=20,10. May be repeated.",
 )
 @click.option(
     "--seed",
     type=click.IntRange(0, 2**32 - 1),
     default=0,
-    show_default=True,
     metavar="N",
     help="Seeds the models and the choice of held-out rows.",
 )
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     default="model.npz",
-    show_default=True,
     help="The model's file. The figure gets the same name, with .png, and shows up to 20 targets.",
 )
 @force_option
@@ -84,7 +73,7 @@ def fit(
     group: str | None,
     bounds: tuple[str, ...],
     held_out: Path | None,
-    settings: dict[str, str],
+    assignments: dict[str, str],
     seed: int,
     out: Path,
     force: bool,
@@ -99,30 +88,26 @@ def fit(
         from pbpbench.data.tables import read_training_table
         from pbpbench.models.saving import is_saved_model
         from pbpbench.tabular import figure, summary, training
-        from pbpbench.tabular.predictions import holds_predictions, write_held_out
+        from pbpbench.tabular.predictions import write_held_out
         from pbpbench.tabular.ranges import parse_ranges
 
     if not all(target.strip(", ") for target in targets):
         raise UsageError("--target needs a column's name or number.")
-    table, out = table.expanduser(), out.expanduser()
     if out.suffix.lower() == ".png":
         raise UsageError("--out names the model, as in model.npz. The figure is saved beside it.")
     check_output(out, [table], "a saved model", is_saved_model, force)
     picture = out.with_suffix(".png")
     check_output(picture, [table], "a model's figure", figure.is_figure, force)
-    if held_out := held_out and held_out.expanduser():
+    if held_out:
         if held_out.resolve() in (out.resolve(), picture.resolve()):
             raise UsageError(f"--held-out needs a file of its own, not {held_out}.")
-        kind = "an unedited file of held-out rows"
-        is_earlier = partial(holds_predictions, other_columns=lambda: ["row"])
-        check_output(held_out, [table], kind, is_earlier, force, "--held-out")
-        check_sheet_name(held_out, "--held-out")
+        check_sheet(held_out, [table], "held-out rows", lambda: ["row"], force, "--held-out")
 
     with waiting(f"Reading {table}"):
         rows = read_training_table(table, targets, table_options, group=group, for_fit=True)
     limits = parse_ranges("--bounds", bounds, rows.schema.targets)
     click.echo(summary.describe_table(rows))
-    estimators = training.make_estimators(rows, model, settings, limits, seed)
+    estimators = training.make_estimators(rows, model, assignments, limits, seed)
     fitted, assessments = training.train(rows, estimators, seed, holds_out_all=bool(held_out))
     fitted.save(out)
     if held_out:

@@ -1,9 +1,11 @@
 """What the commands share."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,13 +16,51 @@ if TYPE_CHECKING:
     from pbpbench.runner.protocol import Protocol
     from pbpbench.tabular.model import TableModel
 
+
+class _Path(click.Path):
+    """Expands a leading ~, which a shell leaves alone in `--out=~/name`."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        path = os.path.expanduser(value)  # noqa: PTH111 (pathlib's raises for ~$book.xlsx)
+        return super().convert(path, param, ctx)
+
+
+def _split_commas(text: str) -> list[str]:
+    """A file's name may hold a comma."""
+    is_file = os.path.isfile(text)  # noqa: PTH113 (pathlib's raises for a long list)
+    return [text] if is_file else [item.strip() for item in text.split(",")]
+
+
+def _items(
+    split: Callable[[str], list[str]], context: Any, option: Any, values: Sequence[str]
+) -> tuple[str, ...]:
+    items = [item for value in values for item in split(value) if item]
+    if values and not items:
+        raise click.BadParameter("the list is empty.")
+    return tuple(dict.fromkeys(items))
+
+
+def _assignments(context: Any, option: Any, values: Sequence[str]) -> dict[str, str]:
+    assignments = {}
+    for text in values:
+        key, _, value = (part.strip() for part in text.partition("="))
+        if not (key and value):
+            raise click.BadParameter(f"{text!r} is not of the form KEY=VALUE.")
+        assignments[key] = value
+    return assignments
+
+
+FILE, FOLDER = _Path(dir_okay=False, path_type=Path), _Path(file_okay=False, path_type=Path)
+
+repeated_option = partial(click.option, multiple=True)
+list_option = partial(repeated_option, callback=partial(_items, _split_commas), metavar="A,B")
+methods_option = partial(list_option, "--methods", callback=partial(_items, split_specs))
+set_option = partial(
+    repeated_option, "--set", "assignments", callback=_assignments, metavar="KEY=VALUE"
+)
+
 out_option = click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="results",
-    show_default=True,
-    metavar="DIR",
-    help="The folder of results.",
+    "--out", type=FOLDER, default="results", metavar="DIR", help="The folder of results."
 )
 offline_option = click.option(
     "--offline",
@@ -62,51 +102,6 @@ def load_table_model(path: Path) -> "TableModel":
             "table's columns. Use it with pbpbench.load, or make a model with pbpbench fit."
         )
     return model
-
-
-def split_commas(
-    context: click.Context, parameter: click.Parameter, values: Sequence[str]
-) -> tuple[str, ...]:
-    """The items of an option that may be repeated. A file's name may hold a comma."""
-    items = []
-    for value in values:
-        is_file = "," in value and len(value) < 256 and Path(value).is_file()
-        items += [value] if is_file else [item.strip() for item in value.split(",")]
-    if values and not any(items):
-        raise click.BadParameter("the list is empty.")
-    return tuple(dict.fromkeys(filter(None, items)))
-
-
-def split_methods(
-    context: click.Context, parameter: click.Parameter, values: Sequence[str]
-) -> tuple[str, ...]:
-    items = [item for value in values for item in split_specs(value) if item]
-    if values and not items:
-        raise click.BadParameter("the list is empty.")
-    return tuple(dict.fromkeys(items))
-
-
-def selection_options(command: Callable[..., None]) -> Callable[..., None]:
-    """What to show of stored results."""
-    help = "Show the shipped runs too, or not.  [default: as `run` was told]"
-    command = click.option("--reference/--no-reference", default=None, help=help)(command)
-    for kind, split in ("methods", split_methods), ("datasets", split_commas):
-        help = "Show only these, in this order. The choice is not remembered."
-        option = click.option(f"--{kind}", multiple=True, callback=split, metavar="A,B", help=help)
-        command = option(command)
-    return command
-
-
-def split_assignments(
-    context: click.Context, parameter: click.Parameter, values: Sequence[str]
-) -> dict[str, str]:
-    assignments = {}
-    for text in values:
-        key, _, value = (part.strip() for part in text.partition("="))
-        if not (key and value):
-            raise click.BadParameter(f"{text!r} is not of the form KEY=VALUE.")
-        assignments[key] = value
-    return assignments
 
 
 def choose_protocols(names: Sequence[str]) -> list["Protocol"]:

@@ -1,7 +1,8 @@
-"""Keeping `fit` and `predict` from writing over a file that the user would miss."""
+"""Keeping a command from writing over a file that the user would miss."""
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import click
@@ -16,13 +17,6 @@ force_option = click.option(
     help="Replace any file. Otherwise only an empty one is replaced, or an earlier output of the "
     "same kind that has not been edited. An input is never replaced.",
 )
-
-
-def check_sheet_name(out: Path, option: str = "--out") -> None:
-    if out.suffix.lower() in _OTHER_FORMATS:
-        raise UsageError(
-            f"The predictions are CSV or .xlsx, so {option} cannot end in {out.suffix}."
-        )
 
 
 def check_output(
@@ -44,3 +38,20 @@ def check_output(
         raise UsageError(
             f"{out} exists, and is not {kind}. Choose another {option}, or replace it with --force."
         )
+
+
+def check_sheet(
+    out: Path,
+    inputs: Iterable[Path],
+    content: str,
+    other_columns: Callable[[], Iterable[str]],
+    force: bool,
+    option: str = "--out",
+) -> None:
+    """The same for a file that has predictions, and those other columns beside them."""
+    from pbpbench.tabular.predictions import holds_predictions
+
+    is_earlier = partial(holds_predictions, other_columns=other_columns)
+    check_output(out, inputs, f"an unedited file of {content}", is_earlier, force, option)
+    if (suffix := out.suffix).lower() in _OTHER_FORMATS:
+        raise UsageError(f"The predictions are CSV or .xlsx, so {option} cannot end in {suffix}.")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pbpbench.cli.options import load_table_model, say
-from pbpbench.cli.outputs import check_output, check_sheet_name, force_option
+from pbpbench.cli.options import FILE, load_table_model, repeated_option, say
+from pbpbench.cli.outputs import check_sheet, force_option
 from pbpbench.cli.table_options import table_options
 from pbpbench.errors import UsageError
 from pbpbench.waiting import waiting
@@ -17,29 +17,26 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("model", type=click.Path(dir_okay=False, path_type=Path))
-@click.argument("table", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("model", type=FILE)
+@click.argument("table", type=FILE)
 @click.option(
     "--level",
     type=float,
     default=0.95,
-    show_default=True,
     metavar="P",
     help="The probability that a row's value lies between its lower and upper ends.",
 )
-@click.option(
+@repeated_option(
     "--spec",
     "specs",
-    multiple=True,
     metavar="TARGET=LOW:HIGH",
     help="Add the column TARGET_in_spec: the probability of a value in this range, ends included. "
     "Either end may be empty. May be repeated.",
 )
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     default="predictions.csv",
-    show_default=True,
     help="The file to write: a workbook if it ends in .xlsx, or else CSV. It cannot be the table "
     "or the model.",
 )
@@ -63,25 +60,23 @@ def predict(
     with waiting("Loading the libraries"):
         from pbpbench.data.tables import read_new_rows
         from pbpbench.data.wording import counted
-        from pbpbench.tabular.predictions import holds_predictions, write_predictions
+        from pbpbench.tabular.predictions import write_predictions
         from pbpbench.tabular.ranges import describe_far_specs, parse_ranges
         from pbpbench.tabular.scoring import joined
         from pbpbench.tabular.summary import describe_scores
 
     if not 0 < level < 1:
         raise UsageError(f"--level must lie between 0 and 1, as 0.95 does, and is {level:g}.")
-    model, table, out = model.expanduser(), table.expanduser(), out.expanduser()
     fitted = load_table_model(model)
 
     # Beside the output, because the folder of temporary files may lie in memory.
     scratch = out.resolve().parent
     read_rows = partial(read_new_rows, table, fitted.schema, table_options, scratch=scratch)
-    is_earlier = partial(
-        holds_predictions,
-        other_columns=lambda: [each.column.name for each in next(read_rows([])).own_columns],
-    )
-    check_output(out, [model, table], "an unedited file of predictions", is_earlier, force)
-    check_sheet_name(out)
+
+    def own_columns() -> list[str]:
+        return [each.column.name for each in next(read_rows([])).own_columns]
+
+    check_sheet(out, [model, table], "predictions", own_columns, force)
     limits = parse_ranges("--spec", specs, fitted.schema.targets)
     messages = list(describe_far_specs(limits, fitted.schema.targets))
     written = write_predictions(fitted, read_rows(messages), level, limits, out, messages)

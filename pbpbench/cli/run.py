@@ -9,13 +9,13 @@ import click
 from pbpbench.cli.options import (
     choose_protocols,
     jobs_option,
+    list_option,
+    methods_option,
     offline_option,
     out_option,
     say,
+    set_option,
     skip_missing_option,
-    split_assignments,
-    split_commas,
-    split_methods,
 )
 from pbpbench.cli.table_options import table_options, target_option
 from pbpbench.errors import PbpbenchError, UsageError
@@ -26,18 +26,13 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("names", nargs=-1, required=True, metavar="PROTOCOL...")
-@click.option(
+@list_option(
     "--datasets",
-    multiple=True,
-    callback=split_commas,
     metavar="A,B,MY.CSV",
     help="Catalogue names, paths of your own tables, or openml:ID.",
 )
 @target_option
-@click.option(
-    "--methods",
-    multiple=True,
-    callback=split_methods,
+@methods_option(
     metavar="A,B,LABEL=C",
     help="Some of the protocol's methods. In leaderboard, gap, active-learning and classification, "
     "also module:Name for an estimator of yours, and either kind with a label and parameters: "
@@ -49,14 +44,7 @@ if TYPE_CHECKING:
     help="In leaderboard, gap and active-learning, show the shipped runs beside yours, without "
     "running them; GP=gp then only relabels them. The folder remembers this.",
 )
-@click.option(
-    "--set",
-    "assignments",
-    multiple=True,
-    callback=split_assignments,
-    metavar="KEY=VALUE",
-    help="Change a setting; the results are marked as not the paper's. May be repeated.",
-)
+@set_option(help="Change a setting; the results are marked as not the paper's. May be repeated.")
 @click.option(
     "--repeats", type=click.IntRange(1, 100_000), metavar="N", help="Run repeats 0 to N - 1."
 )
@@ -65,7 +53,7 @@ if TYPE_CHECKING:
     type=click.IntRange(min=0),
     default=0,
     metavar="N",
-    help="Seeds the models, never the standard splits.  [default: 0]",
+    help="Seeds the models, never the standard splits.",
 )
 @click.option(
     "--quick",

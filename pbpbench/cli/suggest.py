@@ -1,14 +1,13 @@
 """`pbpbench suggest`."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pbpbench.cli.options import load_table_model, say
-from pbpbench.cli.outputs import check_output, check_sheet_name, force_option
+from pbpbench.cli.options import FILE, load_table_model, repeated_option, say
+from pbpbench.cli.outputs import check_sheet, force_option
 from pbpbench.cli.table_options import table_options
 from pbpbench.errors import UsageError
 from pbpbench.waiting import waiting
@@ -16,27 +15,24 @@ from pbpbench.waiting import waiting
 if TYPE_CHECKING:
     from pbpbench.data.table_options import TableOptions
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
-_repeated = partial(click.option, multiple=True)
-
 
 @click.command()
-@click.argument("model", type=_FILE)
-@click.argument("table", type=_FILE)
-@_repeated("--maximise", metavar="TARGET", help="Seek a higher value than the best so far.")
-@_repeated("--minimise", metavar="TARGET", help="Seek a lower one.")
-@_repeated("--spec", "specs", metavar="TARGET=LOW:HIGH", help="Seek a value in this range.")
-@click.option("--among", type=_FILE, help="Choose from the rows of this table.")
-@_repeated("--fix", "fixes", metavar="INPUT=VALUE", help="Hold an input at this value.")
-@_repeated("--range", "ranges", metavar="INPUT=LOW:HIGH", help="Search this range of an input.")
-@_repeated("--sum", "sums", metavar="A,B,C=TOTAL", help="These inputs must add up to the total.")
-@click.option(
-    "-n", "count", type=click.IntRange(1, 1000), default=5, show_default=True, help="How many."
+@click.argument("model", type=FILE)
+@click.argument("table", type=FILE)
+@repeated_option("--maximise", metavar="TARGET", help="Seek a higher value than the best so far.")
+@repeated_option("--minimise", metavar="TARGET", help="Seek a lower one.")
+@repeated_option("--spec", "specs", metavar="TARGET=LOW:HIGH", help="Seek a value in this range.")
+@click.option("--among", type=FILE, help="Choose from the rows of this table.")
+@repeated_option("--fix", "fixes", metavar="INPUT=VALUE", help="Hold an input at this value.")
+@repeated_option(
+    "--range", "ranges", metavar="INPUT=LOW:HIGH", help="Search this range of an input."
 )
-@click.option(
-    "--seed", type=click.IntRange(0), default=0, show_default=True, help="Seeds the search."
+@repeated_option(
+    "--sum", "sums", metavar="A,B,C=TOTAL", help="These inputs must add up to the total."
 )
-@click.option("--out", type=_FILE, help="Also write them to this file, as `predict` would.")
+@click.option("-n", "count", type=click.IntRange(1, 1000), default=5, help="How many.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Seeds the search.")
+@click.option("--out", type=FILE, help="Also write them to this file, as `predict` would.")
 @force_option
 @table_options
 def suggest(
@@ -65,7 +61,7 @@ def suggest(
         from pbpbench.data.tables import read_new_rows
         from pbpbench.data.tables.new_rows import NewRows
         from pbpbench.tabular import settings, suggestions
-        from pbpbench.tabular.predictions import holds_predictions, write_predictions
+        from pbpbench.tabular.predictions import write_predictions
         from pbpbench.tabular.ranges import describe_far_specs, find_field, parse_ranges
         from pbpbench.tabular.scoring import LEVEL
 
@@ -73,7 +69,7 @@ def suggest(
         raise UsageError("Give one target to --maximise or --minimise, and the others to --spec.")
     if not (goals or specs):
         raise UsageError("Say what to seek, with --maximise, --minimise or --spec.")
-    fitted = load_table_model(model := model.expanduser())
+    fitted = load_table_model(model)
     schema, goal = fitted.schema, None
     if goals:
         option, sign = ("--maximise", 1) if maximise else ("--minimise", -1)
@@ -81,7 +77,7 @@ def suggest(
     wanted = parse_ranges("--spec", specs, schema.targets)
     limits = list(settings.parse_limits(schema.inputs, fixes, ranges, sums))
     messages = list(describe_far_specs(wanted, schema.targets))
-    paths = [path.expanduser() for path in (table, among) if path]
+    paths = [path for path in (table, among) if path]
     options = (
         replace(table_options, inputs=(), drop=()),
         replace(table_options, sheet=None, skip_rows=0),
@@ -90,11 +86,9 @@ def suggest(
         NewRows.joined(read_new_rows(path, schema, own, messages))
         for path, own in zip(paths, options, strict=False)
     )
-    if out := out and out.expanduser():
+    if out:
         names = [c.column.name for rows in offered for c in rows.own_columns] or fitted.inputs
-        is_earlier = partial(holds_predictions, other_columns=lambda: [*names, "in_spec"])
-        check_output(out, [model, *paths], "an unedited file of suggestions", is_earlier, force)
-        check_sheet_name(out)
+        check_sheet(out, [model, *paths], "suggestions", lambda: [*names, "in_spec"], force)
 
     with waiting("Ranking the settings"):
         worth = suggestions.Worth(fitted, wanted, goal).after(measured, limits)

@@ -32,6 +32,8 @@ class Checked:
     protocol: str
     dataset: str
     stored: int
+    sources: Sequence[str]
+    """The items of `--datasets` that name it."""
     repeated: dict[str, list[Repeated]] = field(default_factory=dict)
     """By method."""
     confirmed: dict[str, Series] = field(default_factory=dict)
@@ -46,7 +48,7 @@ class Checked:
         return [each for repeated in self.repeated.values() for each in repeated]
 
 
-def is_named(source: str, entry: DatasetRuns) -> bool:
+def _is_named(source: str, entry: DatasetRuns) -> bool:
     """Whether an item of `--datasets` means this data set: by its name, or as its file."""
     name = entry.info.name
     if entry.info.in_catalogue:
@@ -78,10 +80,10 @@ def check_results(
 
     for name, rows in results.runs.groupby("dataset", sort=False):
         entry = manifest.datasets[name]
-        named = [source for source in sources if is_named(source, entry)]
+        named = [source for source in sources if _is_named(source, entry)]
         if sources and not named:
             continue
-        checked = Checked(protocol.name, name, len(rows))
+        checked = Checked(protocol.name, name, len(rows), named)
         present = {method: entry.methods[method] for method in rows["method"].unique()}
         checked.is_broken = not lost.isdisjoint(present)
         for method, series in present.items():

@@ -38,3 +38,10 @@ def test_export_takes_the_options():
     assert "Dropped 1 row" in output_of(f"datasets export my.csv --out clean {OPTIONS} --na 0")
     clean = pd.read_csv("clean/my.csv")
     assert (list(clean), len(clean), clean["b"].max()) == (["a", "b", "y"], 11, 3.25)
+
+
+def test_a_tilde_means_the_home_folder_or_else_itself(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    output_of(f"datasets export my.csv --out=~/clean {OPTIONS}")
+    assert (tmp_path / "home/clean/my.csv").is_file()
+    assert "~$model.npz" in output_of("predict ~$model.npz my.csv", status=1)

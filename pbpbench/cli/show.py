@@ -1,13 +1,16 @@
-"""Reading a folder of results, for the commands that work from it alone."""
+"""`pbpbench plot` and `report`, which work from a folder of results alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pbpbench.cli.options import choose_protocols, say
+import click
+
+from pbpbench.cli.options import choose_protocols, list_option, methods_option, out_option, say
 from pbpbench.errors import PbpbenchError, UsageError
 from pbpbench.method_specs import parse_spec
+from pbpbench.waiting import waiting
 
 if TYPE_CHECKING:
     from pbpbench.runner.store.results import Results
@@ -15,7 +18,76 @@ if TYPE_CHECKING:
 _PUBLISHED = "published:"
 
 
-def read_stored(out: Path, names: Sequence[str], reference: bool | None) -> list["Results"]:
+def _selection_options(command: Callable[..., None]) -> Callable[..., None]:
+    help = "Show the shipped runs too, or not.  [default: as `run` was told]"
+    command = click.option("--reference/--no-reference", default=None, help=help)(command)
+    help = "Show only these, in this order. The choice is not remembered."
+    return list_option("--datasets", help=help)(methods_option(help=help)(command))
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[PROTOCOL]...")
+@_selection_options
+@out_option
+@list_option(
+    "--format",
+    "formats",
+    default=["png"],
+    metavar="png,pdf,svg",
+    help="The kinds of file to write.",
+)
+def plot(
+    names: tuple[str, ...],
+    out: Path,
+    formats: tuple[str, ...],
+    reference: bool | None,
+    **selection: tuple[str, ...],
+) -> None:
+    """Draw the figures from stored runs.
+
+    With no PROTOCOL, those of every protocol that has results.
+    """
+    from pbpbench.protocols import PRESENTATIONS
+    from pbpbench.report.figures import FORMATS, draw_figures
+    from pbpbench.runner.plan.request import unknown_name
+
+    for kind in formats:
+        if kind not in FORMATS:
+            raise unknown_name("format", kind, FORMATS)
+    found = _read_stored(out, names, reference)
+    for results in _select(found, **selection):
+        for path in draw_figures(PRESENTATIONS[results.protocol.name], results, out, formats):
+            click.echo(path)
+    if absent := set(names) - {"all", *(results.protocol.name for results in found)}:
+        raise _no_results(out, sorted(absent))
+
+
+@click.command()
+@_selection_options
+@out_option
+def report(out: Path, reference: bool | None, **selection: tuple[str, ...]) -> None:
+    """Write the tables, and one self-contained report.html, from stored runs."""
+    from pbpbench.protocols import PRESENTATIONS
+    from pbpbench.report.page import write_report
+    from pbpbench.report.tables import write_tables
+
+    found = _read_stored(out, (), reference)
+    shown = _select(found, **selection)
+    with waiting("Judging the claims and drawing the figures"):
+        summary = write_report(PRESENTATIONS, found, out, shown)
+    click.echo(summary)
+    # claims.md links to the tables, and a folder of an earlier release lacks some of them.
+    with waiting("Writing the tables"):
+        unwritten = [
+            path
+            for each in shown
+            for path in write_tables(PRESENTATIONS[each.protocol.name], each, out)
+        ]
+    if unwritten:
+        raise PbpbenchError(f"Could not write {', '.join(map(str, unwritten))}.")
+
+
+def _read_stored(out: Path, names: Sequence[str], reference: bool | None) -> list["Results"]:
     """The results of these protocols, or of all. `reference` overrules the folder's choice."""
     from pbpbench.protocols import PRESENTATIONS, PROTOCOLS
     from pbpbench.report.ownership import check_folder
@@ -36,11 +108,11 @@ def read_stored(out: Path, names: Sequence[str], reference: bool | None) -> list
             if done < planned:
                 say(f"{protocol.name}: only {done} of {planned} runs have finished.")
     if not found:
-        raise no_results(out, names)
+        raise _no_results(out, names)
     return found
 
 
-def select(
+def _select(
     found: Sequence["Results"], datasets: Sequence[str], methods: Sequence[str]
 ) -> list["Results"]:
     """Each protocol takes the names that it has, and one that is left with no run is left out."""
@@ -117,7 +189,7 @@ def _as_stored(name: str, stored: Sequence[str]) -> str:
     return next(filter(stored.__contains__, spellings), "")
 
 
-def no_results(out: Path, names: Sequence[str]) -> PbpbenchError:
+def _no_results(out: Path, names: Sequence[str]) -> PbpbenchError:
     subject = f" of {', '.join(names)}" if names else ""
     command = f"pbpbench run {' '.join(names) or 'PROTOCOL'} --out {out}"
     return PbpbenchError(f"{out} holds no results{subject}. Make them with `{command}`.")
