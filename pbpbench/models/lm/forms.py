@@ -1,8 +1,9 @@
 """Which form of H's algebra trains a network on a table, and whether it fits in memory."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from pbpbench.models.lm.covariance import is_low_rank
 from pbpbench.models.lm.network import TanhNetwork
@@ -14,7 +15,6 @@ from pbpbench.models.safeguard.groups import FEWEST_GROUPS
 # of the matrix, as measured on nets of 20 to 300 weights.
 _ENTRIES_A_LAYER = 4_500
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_ASSUMED_BYTES = 64 * 10**9  # Where the system does not say, as on Windows.
 
 
 def quicker_form(network: TanhNetwork, n_rows: int) -> type[RowForm | WeightForm]:
@@ -59,10 +59,8 @@ def _training_entries(network: TanhNetwork, n_rows: int) -> int:
 
 
 def _memory_bytes() -> int:
-    limits = []
-    with suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    limits = [psutil.virtual_memory().total]
     for path in _CONTAINER_LIMITS:
         with suppress(ValueError, OSError):  # No such file, or the word "max".
             limits.append(int(Path(path).read_text()))
-    return min(limits, default=_ASSUMED_BYTES)
+    return min(limits)

@@ -76,39 +76,6 @@ class GramAdder:
         _dsyrk(b"L", *self._arguments)
 
 
-class Cholesky:
-    """Works in place on whatever one matrix holds. Arguments cost time, so they are made once."""
-
-    def __init__(self, matrix: Array) -> None:
-        self._matrix = matrix  # Keeps the addresses valid.
-        self._status, self._vector = _Integer(), np.empty(len(matrix))
-        arguments = _int(len(matrix)), *_matrix(matrix)
-        self._factorise = partial(_dpotrf, b"L", *arguments, ctypes.byref(self._status))
-        vector = ctypes.c_void_p(self._vector.ctypes.data), _int(1)
-        self._solution = [
-            partial(_dtrsv, b"L", transpose, b"N", *arguments, *vector)
-            for transpose in (b"N", b"T")
-        ]
-        self._inversion = _inversion_steps(matrix)
-
-    def factorise(self) -> bool:
-        """Replace the matrix by L, where L Lᵀ = matrix. False if it is not positive definite."""
-        self._factorise()
-        return self._status.value == 0
-
-    def solve(self, vector: Array) -> Array:
-        """(L Lᵀ)⁻¹ vector."""
-        self._vector[:] = vector
-        for step in self._solution:
-            step()
-        return self._vector.copy()
-
-    def invert(self) -> None:
-        """Replace L by L⁻¹."""
-        for step in self._inversion:
-            step()
-
-
 def _inversion_steps(factor: Array) -> list[Callable[[], None]]:
     if len(factor) <= _SMALL_TRIANGLE:
         return [partial(_dtrtri, b"L", b"N", _int(len(factor)), *_matrix(factor), _int(0))]
@@ -131,6 +98,8 @@ def times_transposed_triangle(block: Array, triangle: Array) -> None:
 
 
 class ShiftedGram:
+    """β G + diag(shift), by its Cholesky factor L. Arguments cost time, so they are made once."""
+
     def __init__(self, gram: Array, size: int) -> None:
         """G is the first `size` rows and columns of whatever lower triangle `gram` holds."""
         self._gram = gram
@@ -138,23 +107,37 @@ class ShiftedGram:
         self._scaled_gram = np.empty_like(gram)
         self._factor = self._scaled_gram[:size, :size]
         self._diagonal = np.einsum("ii->i", self._factor)
-        self._cholesky = Cholesky(self._factor)
-        self.solve = self._cholesky.solve
-        """Multiplies a vector by the inverse of the matrix, after `factorise`."""
+        self._status, self._vector = _Integer(), np.empty(size)
+        factor = _int(size), *_matrix(self._factor)
+        vector = ctypes.c_void_p(self._vector.ctypes.data), _int(1)
+        self._factorise = partial(_dpotrf, b"L", *factor, ctypes.byref(self._status))
+        self._solution = [
+            partial(_dtrsv, b"L", transpose, b"N", *factor, *vector) for transpose in (b"N", b"T")
+        ]
+        self._inversion = _inversion_steps(self._factor)
 
     def factorise(self, beta: float, shift: Array | float) -> bool:
-        """False if rounding leaves β G + diag(shift) singular."""
+        """False if rounding leaves the matrix singular."""
         np.multiply(self._gram, beta, out=self._scaled_gram)
         self._diagonal += shift
-        return self._cholesky.factorise()
+        self._factorise()
+        return self._status.value == 0
+
+    def solve(self, vector: Array) -> Array:
+        """(L Lᵀ)⁻¹ vector, after `factorise`."""
+        self._vector[:] = vector
+        for step in self._solution:
+            step()
+        return self._vector.copy()
 
     def invert(self, beta: float, shift: Array | float) -> tuple[Array, float]:
-        """L⁻¹ and ln det L Lᵀ, where L Lᵀ = β G + diag(shift). The next call overwrites L⁻¹."""
+        """L⁻¹ and ln det L Lᵀ. The next call overwrites L⁻¹."""
         # Where rounding in β G swamps the shift, take the nearest matrix that is positive definite.
         jitter = 0.0
         while not self.factorise(beta, shift + jitter):
             largest = self._gram.diagonal()[: len(self._factor)].max()
             jitter = max(10 * jitter, np.finfo(float).eps * beta * largest)
         log_determinant = 2 * np.log(self._diagonal).sum()
-        self._cholesky.invert()
+        for step in self._inversion:
+            step()
         return self._factor, float(log_determinant)

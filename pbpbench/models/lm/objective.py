@@ -6,7 +6,9 @@ Gauss-Newton Hessian; N counts the rows and W the weights.
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
+
+import numpy as np
 
 from pbpbench.models import Array
 from pbpbench.models.lm.covariance import Covariance
@@ -68,6 +70,7 @@ def _capped_ratio(count: float, squares: float, cap: float) -> float:
     return count / squares if 0 < count < cap * squares else cap
 
 
+@dataclass(eq=False)
 class Objective(ABC):
     """The data's squared error under a prior. A subclass is one form of H's algebra.
 
@@ -75,14 +78,18 @@ class Objective(ABC):
     `evidence` and `covariance` must be given the weights at which that was called.
     """
 
-    def __init__(
-        self, network: TanhNetwork, y: Array, counts: Array | None, free_output_bias: bool
-    ) -> None:
-        """`counts` says how many times each row counts; with None, once."""
-        self.network, self.free_output_bias = network, free_output_bias
-        self.n_rows = len(y) if counts is None else float(counts.sum())
-        self.alpha, self.beta = FIRST_ALPHA, FIRST_BETA
-        self._regularised = slice(network.n_weights - int(free_output_bias))
+    network: TanhNetwork
+    X: InitVar[Array]
+    y: Array
+    counts: Array | None = None
+    """How many times each row counts; with None, once."""
+    free_output_bias: bool = False
+    alpha: float = FIRST_ALPHA
+    beta: float = FIRST_BETA
+
+    def __post_init__(self, X: Array) -> None:
+        self.n_rows = len(self.y) if self.counts is None else float(self.counts.sum())
+        self._regularised = slice(self.network.n_weights - int(self.free_output_bias))
 
     @abstractmethod
     def evaluate(self, weights: Array) -> float:
@@ -121,6 +128,16 @@ class Objective(ABC):
             n_weights=len(weights),
             n_free=int(self.free_output_bias),
         )
+
+    def covariance_on(
+        self, form: type["Objective"], X: Array, counts: Array | None, weights: Array
+    ) -> Covariance:
+        """H⁻¹ under this α and β, taken by that form at those rows. H needs no targets."""
+        y = np.zeros(len(X))
+        other = form(self.network, X, y, counts, self.free_output_bias, self.alpha, self.beta)
+        other.evaluate(weights)
+        other.expand()
+        return other.covariance(weights)
 
     def _ssw(self, weights: Array) -> float:
         regularised = weights[self._regularised]

@@ -13,26 +13,18 @@ import math
 import numpy as np
 
 from pbpbench.models import Array
-from pbpbench.models.lm import linalg
 from pbpbench.models.lm.covariance import Covariance, LowRankCovariance, is_low_rank
-from pbpbench.models.lm.linalg import ShiftedGram
-from pbpbench.models.lm.network import TanhNetwork, input_block
+from pbpbench.models.lm.linalg import GramAdder, ShiftedGram
+from pbpbench.models.lm.network import input_block
 from pbpbench.models.lm.objective import Objective, check_squares
 from pbpbench.models.lm.weight_form import WeightForm
 
 
 class RowForm(Objective):
-    def __init__(
-        self,
-        network: TanhNetwork,
-        X: Array,
-        y: Array,
-        counts: Array | None = None,
-        *,
-        free_output_bias: bool = False,
-    ) -> None:
-        super().__init__(network, y, counts, free_output_bias)
-        self._inputs, self._y, self._counts = input_block(X), y, counts
+    def __post_init__(self, X: Array) -> None:
+        super().__post_init__(X)
+        network, y, counts = self.network, self.y, self.counts
+        self._inputs = input_block(X)
         # With counts, each row of r and J is multiplied by its entry of b.
         self._b = np.ones(len(y)) if counts is None else np.sqrt(counts)
         self._by_biases = [np.empty((units, 1, len(y))) for units, _ in network.shapes]
@@ -46,14 +38,14 @@ class RowForm(Objective):
         """The lower triangle of J Jᵀ, as of the last `expand`."""
         self._A = ShiftedGram(self.gram, len(y))
         self._term = np.zeros_like(self.gram)
-        self._add_slopes = [linalg.GramAdder(self._term, each) for each in self._slopes]
+        self._add_slopes = [GramAdder(self._term, each) for each in self._slopes]
         self._output_jacobian = np.empty((network.shapes[-1][1], len(y)))
-        self._add_output = linalg.GramAdder(self.gram, self._output_jacobian)
+        self._add_output = GramAdder(self.gram, self._output_jacobian)
 
     def evaluate(self, weights: Array) -> float:
         layers = self.network.layers(weights)
         outputs, signals = self.network.forward(layers, self._inputs)
-        residuals = (outputs - self._y) * self._b
+        residuals = (outputs - self.y) * self._b
         self._evaluated = layers, signals, residuals
         return float(residuals.dot(residuals)) / 2
 
@@ -89,22 +81,17 @@ class RowForm(Objective):
         return step
 
     def covariance(self, weights: Array) -> Covariance:
-        network, free_bias = self.network, self.free_output_bias
-        if is_low_rank(network.n_weights, len(self._y)):
-            transposed = np.empty((network.n_weights, len(self._y)))
-            network.jacobian(network.layers(weights), self._signals, network.layers(transposed))
-            transposed *= self._b
-            return LowRankCovariance.of(transposed.T, self.alpha, self.beta, free_bias)
-        X = self._inputs[:-1].T
-        dense = WeightForm(network, X, self._y, self._counts, free_output_bias=free_bias)
-        dense.alpha, dense.beta = self.alpha, self.beta
-        dense.evaluate(weights)
-        dense.expand()
-        return dense.covariance(weights)
+        network = self.network
+        if not is_low_rank(network.n_weights, len(self.y)):
+            return self.covariance_on(WeightForm, self._inputs[:-1].T, self.counts, weights)
+        transposed = np.empty((network.n_weights, len(self.y)))
+        network.jacobian(network.layers(weights), self._signals, network.layers(transposed))
+        transposed *= self._b
+        return LowRankCovariance.of(transposed.T, self.alpha, self.beta, self.free_output_bias)
 
     def _trace_and_log_determinant(self) -> tuple[float, float]:
         # H has the eigenvalues of A, and α for each weight beyond the number of rows.
-        n_beyond = self.network.n_weights - len(self._y)
+        n_beyond = self.network.n_weights - len(self.y)
         inverse_factor, log_determinant = self._A.invert(self.beta, self.alpha)
         trace = np.vdot(inverse_factor.T, inverse_factor.T) + n_beyond / self.alpha
         log_determinant += n_beyond * math.log(self.alpha)

@@ -55,14 +55,9 @@ class StandIns(NamedTuple):
 
     def posterior(self, descent: Descent) -> LaplacePosterior:
         """The descent's, with H from these rows."""
-        real, weights, counts = descent.objective, descent.weights, self.counts
-        network, targets = real.network, np.zeros(len(counts))
-        form = quicker_form(network, len(counts))
-        made_up = form(network, self.X, targets, counts, free_output_bias=real.free_output_bias)
-        made_up.alpha, made_up.beta = real.alpha, real.beta
-        made_up.evaluate(weights)
-        made_up.expand()
-        return LaplacePosterior(network, weights, made_up.covariance(weights))
+        real, weights = descent.objective, descent.weights
+        form = quicker_form(real.network, len(self.X))
+        return LaplacePosterior(real.network, weights, real.covariance_on(form, *self, weights))
 
 
 def _rotated(deviations: Array, clusters: Array) -> Array:

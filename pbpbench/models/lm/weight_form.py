@@ -3,10 +3,9 @@
 import numpy as np
 
 from pbpbench.models import Array
-from pbpbench.models.lm import linalg
 from pbpbench.models.lm.covariance import DenseCovariance
-from pbpbench.models.lm.linalg import ShiftedGram
-from pbpbench.models.lm.network import TanhNetwork, input_block
+from pbpbench.models.lm.linalg import GramAdder, ShiftedGram
+from pbpbench.models.lm.network import input_block
 from pbpbench.models.lm.objective import Objective, check_squares
 
 # Activations are kept for `expand` up to this many, and computed again beyond.
@@ -14,16 +13,9 @@ _KEPT_ACTIVATIONS = 2**22
 
 
 class WeightForm(Objective):
-    def __init__(
-        self,
-        network: TanhNetwork,
-        X: Array,
-        y: Array,
-        counts: Array | None = None,
-        *,
-        free_output_bias: bool = False,
-    ) -> None:
-        super().__init__(network, y, counts, free_output_bias)
+    def __post_init__(self, X: Array) -> None:
+        super().__post_init__(X)
+        network, y, counts = self.network, self.y, self.counts
         self._is_regularised = np.zeros(network.n_weights)
         self._is_regularised[self._regularised] = 1.0
         self._root_counts = (
@@ -47,7 +39,7 @@ class WeightForm(Objective):
         self._workspaces = {}
         for rows in lengths:
             block = buffer[: columns * rows].reshape(columns, rows)
-            add_to_gram = linalg.GramAdder(self.gram, block.T)
+            add_to_gram = GramAdder(self.gram, block.T)
             self._workspaces[rows] = network.layers(block[:-1]), block, add_to_gram
 
     def evaluate(self, weights: Array) -> float:

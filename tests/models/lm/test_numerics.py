@@ -81,19 +81,20 @@ def test_algebra_matches_numpy(size):
     random = np.random.default_rng(size)
     root, vector = random.normal(size=(size, 2 * size)), random.normal(size=size)
     matrix = root @ root.T
-    factor = np.asfortranarray(np.tril(matrix))
-    cholesky = linalg.Cholesky(factor)
-    assert cholesky.factorise()
-    np.testing.assert_allclose(matrix @ cholesky.solve(vector), vector, atol=1e-10)
-    cholesky.invert()
-    np.testing.assert_allclose(factor.T @ factor, np.linalg.inv(matrix), atol=1e-10)
-    assert not linalg.Cholesky(np.asfortranarray(-matrix)).factorise()
+    shifted = linalg.ShiftedGram(np.asfortranarray(np.tril(matrix)), size)
+    whole = 2 * matrix + 3 * np.eye(size)
+    assert shifted.factorise(2, 3)
+    np.testing.assert_allclose(whole @ shifted.solve(vector), vector, atol=1e-10)
+    inverse_factor, log_determinant = shifted.invert(2, 3)
+    np.testing.assert_allclose(inverse_factor.T @ inverse_factor, np.linalg.inv(whole), atol=1e-10)
+    assert log_determinant == pytest.approx(np.linalg.slogdet(whole)[1])
+    assert not shifted.factorise(-1, 0)
 
 
 @pytest.mark.parametrize("matrix", [np.eye(3), np.eye(3, dtype=np.float32, order="F")])
 def test_blas_is_never_handed_another_layout(matrix):
     with pytest.raises(TypeError, match="Fortran order"):
-        linalg.Cholesky(matrix)
+        linalg.ShiftedGram(matrix, 3)
 
 
 @pytest.mark.parametrize("form", [WeightForm, RowForm])
