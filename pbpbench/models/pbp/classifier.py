@@ -1,5 +1,6 @@
 """Classification by probabilistic backpropagation."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,7 @@ _PRIOR_COUNT = 0.5  # So that a class which has not come yet has a share.
 _OFFSET_STEPS, _MOST_ROWS_TO_ADD_UP = 8, 20_000
 
 
+@dataclass(eq=False, repr=False)
 class PBPClassifier(ClassifierMixin, BasePBP):
     """A Bayesian ReLU network with an output for each class, trained as `PBPRegressor` is.
 
@@ -35,9 +37,6 @@ class PBPClassifier(ClassifierMixin, BasePBP):
     ----------
     hidden_layer_sizes : sequence of int or int, default=(20,)
         The ReLU units in each hidden layer.
-    head : {"paper", "moderated"}, default="paper"
-        "paper" takes the softmax of the outputs' means, as Benatan and Pyzer-Knapp do.
-        "moderated" lets the outputs' variances soften the probabilities.
     max_epochs : int, default=40
         Passes over the rows, unless a stopping rule or the safeguard chooses fewer.
     stopping : {"gl", "pq", "patience"} or None, default=None
@@ -70,6 +69,9 @@ class PBPClassifier(ClassifierMixin, BasePBP):
         Show a progress bar on standard error.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the starting weights, the held-out rows and the order of the rows.
+    head : {"paper", "moderated"}, default="paper"
+        "paper" takes the softmax of the outputs' means, as Benatan and Pyzer-Knapp do.
+        "moderated" lets the outputs' variances soften the probabilities.
 
     Attributes
     ----------
@@ -103,46 +105,11 @@ class PBPClassifier(ClassifierMixin, BasePBP):
     [[0.0, 1.0]]
     """
 
-    _class_counts: Array
+    hidden_layer_sizes: tuple[int, ...] = (20,)
+    _: KW_ONLY
+    head: str = "paper"
 
-    def __init__(
-        self,
-        hidden_layer_sizes: tuple[int, ...] = (20,),
-        *,
-        head: str = "paper",
-        max_epochs: int = 40,
-        stopping: str | None = None,
-        stopping_threshold: float | None = None,
-        stopping_window: int = 10,
-        stopping_likelihood: str = "per-row",
-        validation_fraction: float = 0.1,
-        batch_size: int = 1,
-        full_batches: bool = False,
-        n_workers: int = 1,
-        refine_prior_from: int | None = 1,
-        safeguard: bool = True,
-        dtype: Any = "float64",
-        engine: str = "numba",
-        verbose: int = False,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.head = head
-        self.max_epochs = max_epochs
-        self.stopping = stopping
-        self.stopping_threshold = stopping_threshold
-        self.stopping_window = stopping_window
-        self.stopping_likelihood = stopping_likelihood
-        self.validation_fraction = validation_fraction
-        self.batch_size = batch_size
-        self.full_batches = full_batches
-        self.n_workers = n_workers
-        self.refine_prior_from = refine_prior_from
-        self.safeguard = safeguard
-        self.dtype = dtype
-        self.engine = engine
-        self.verbose = verbose
-        self.random_state = random_state
+    _class_counts: Array = field(init=False)
 
     def fit(self, X: ArrayLike, y: ArrayLike, *, groups: ArrayLike | None = None) -> Self:
         """Learn from the rows, in place of any earlier fit.

@@ -1,12 +1,22 @@
 """What the epoch loop asks of an engine, and what both engines share."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 from pbpbench.models import Array
 from pbpbench.models.pbp.posterior import Gamma, Posterior
 
 _FEWEST_ROWS_A_WORKER = 500  # Fewer are learnt before a worker has started.
 _WIDEST_GROWTH = 5.0  # Of the prior's variance in one sweep. The paper's regressions stay under 3.
+
+
+class Batching(NamedTuple):
+    """How an epoch's rows are divided among updates and workers."""
+
+    size: int = 1
+    workers: int = 1
+    is_full: bool = False
+    """No batch ends early at the limit on leverage."""
 
 
 class Engine(ABC):
@@ -17,19 +27,8 @@ class Engine(ABC):
         self.noise, self.prior = posterior.noise, posterior.prior
 
     @abstractmethod
-    def learn(
-        self,
-        X: Array,
-        y: Array,
-        order: Array,
-        batch_size: int,
-        n_workers: int,
-        full_batches: bool = False,
-    ) -> int:
-        """Take in the rows `order`; return the number of updates that made.
-
-        With `full_batches`, no batch ends early at the limit on leverage.
-        """
+    def learn(self, X: Array, y: Array, order: Array, batching: Batching) -> int:
+        """Take in the rows `order`; return the number of updates that made."""
 
     def count_workers(self, rows: int, n_workers: int) -> int:
         """How many of `n_workers` would really share so many rows."""

@@ -4,7 +4,7 @@ import warnings
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,8 +20,7 @@ from pbpbench.models.checks import (
     hidden_sizes,
     new_generator,
 )
-from pbpbench.models.pbp.diagnosis import FEWEST_ROWS_TO_VALIDATE, has_run_away, rows_needed
-from pbpbench.models.pbp.engine import Engine
+from pbpbench.models.pbp.engine import Batching, Engine
 from pbpbench.models.pbp.engine_cache import EngineCache
 from pbpbench.models.pbp.held_out import (
     FEWEST_GROUPS_TO_REFINE,
@@ -29,6 +28,7 @@ from pbpbench.models.pbp.held_out import (
     best_epoch,
     folds_to_hold_out,
     has_few_rows,
+    rows_needed,
 )
 from pbpbench.models.pbp.likelihoods import GAUSSIAN
 from pbpbench.models.pbp.posterior import Posterior
@@ -46,30 +46,35 @@ from pbpbench.models.validation import check_rows, check_target_count
 # In a stream, a row that is this many deviations off is a surprise, or an outlier.
 _SURPRISE, _OUTLIER = 5, 50
 _SURPRISES_IN_A_CHANGE = 3
+_FEWEST_ROWS_TO_VALIDATE = 10  # With so many held out, a rule ends training before it overfits.
 
 
+@dataclass(eq=False, repr=False)
 class BasePBP(Estimator):
     """The parameters, the training by epochs and the state. A subclass picks the likelihood."""
 
-    hidden_layer_sizes: Any
-    max_epochs: int
-    stopping: str | None
-    stopping_threshold: float | None
-    stopping_window: int
-    stopping_likelihood: str
-    validation_fraction: float
-    batch_size: int
-    full_batches: bool
-    n_workers: int
-    refine_prior_from: int | None
-    dtype: Any
-    engine: str
-    verbose: int
-    random_state: Any
-    _cache: EngineCache
-    _first_rows_: tuple[Array, Array] | None = None
+    hidden_layer_sizes: tuple[int, ...] = (50,)
+    _: KW_ONLY
+    max_epochs: int = 40
+    stopping: str | None = None
+    stopping_threshold: float | None = None
+    stopping_window: int = 10
+    stopping_likelihood: str = "per-row"
+    validation_fraction: float = 0.1
+    batch_size: int = 1
+    full_batches: bool = False
+    n_workers: int = 1
+    refine_prior_from: int | None = 1
+    safeguard: bool = True
+    dtype: Any = "float64"
+    engine: str = "numba"
+    verbose: int = False
+    random_state: Any = None
+
+    _cache: EngineCache = field(init=False)
+    _first_rows_: tuple[Array, Array] | None = field(init=False, default=None)
     """A stream's X and y, until they are enough. By its last underscore, a new fit drops it."""
-    _surprises: int
+    _surprises: int = field(init=False)
     """How many of a stream's latest rows, running, were a surprise."""
 
     @abstractmethod
@@ -114,21 +119,16 @@ class BasePBP(Estimator):
         if self.engine == "numpy" and dtype != "float64":
             raise ValueError("engine='numpy' has float64 only; use engine='numba'.")
 
+    @property
+    def _batching(self) -> Batching:
+        return Batching(self.batch_size, self.n_workers, bool(self.full_batches))
+
     def _schedule(self) -> Schedule:
-        rule = None
-        if self.stopping is not None:
-            rule = StoppingRule(
-                self.stopping,
-                self.stopping_threshold,
-                self.stopping_window,
-                self.stopping_likelihood,
-            )
+        settings = self.stopping_threshold, self.stopping_window, self.stopping_likelihood
         return Schedule(
             max_epochs=self.max_epochs,
-            rule=rule,
-            batch_size=self.batch_size,
-            full_batches=bool(self.full_batches),
-            n_workers=self.n_workers,
+            rule=StoppingRule(self.stopping, *settings) if self.stopping else None,
+            batching=self._batching,
             refine_prior_from=self.refine_prior_from,
         )
 
@@ -146,7 +146,7 @@ class BasePBP(Estimator):
         """Run the epochs. Returns what the user should be warned of."""
         schedule, concerns = self._schedule(), []
         self._train_by(schedule, specimens, outputs, likelihood)
-        if schedule.refine_prior_from is not None and has_run_away(self._cache.posterior()):
+        if schedule.refine_prior_from is not None and self._cache.posterior().has_run_away:
             unrefined = replace(schedule, refine_prior_from=None)
             self._train_by(unrefined, specimens, outputs, likelihood)
             concerns.append(
@@ -155,7 +155,7 @@ class BasePBP(Estimator):
             )
         rows, inputs = len(specimens.y), self._varying_inputs
         needed = rows_needed(inputs, self.best_epoch_)
-        if not self.safeguard and self._held_out(rows) < FEWEST_ROWS_TO_VALIDATE and rows < needed:
+        if not self.safeguard and self._held_out(rows) < _FEWEST_ROWS_TO_VALIDATE and rows < needed:
             concerns.append(
                 f"{rows} rows are too few for {inputs} {'inputs' if inputs > 1 else 'input'} and "
                 f"{self.best_epoch_} epochs, which need about {needed}. PBP counts every row again "
@@ -280,9 +280,7 @@ class BasePBP(Estimator):
         """Take in standardised rows, once each and in their order."""
         engine = self._cache.engine_to_train(self.engine, float_name(self.dtype))
         with closing(engine):
-            engine.learn(
-                X, y, np.arange(len(X)), self.batch_size, self.n_workers, bool(self.full_batches)
-            )
+            engine.learn(X, y, np.arange(len(X)), self._batching)
 
     def _engine(self) -> Engine:
         return self._cache.engine(self.engine, float_name(self.dtype))

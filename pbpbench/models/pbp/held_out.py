@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from pbpbench.models import Array
-from pbpbench.models.pbp.diagnosis import rows_needed
 from pbpbench.models.pbp.likelihoods import GAUSSIAN, log_density
 from pbpbench.models.safeguard.groups import FEWEST_GROUPS, Groups, Specimens
 
@@ -20,6 +19,15 @@ _MANY_GROUPS = 3000
 _ENOUGH_HELD_OUT = 1000  # Folds are held out in turn until so many groups have been.
 _AS_GOOD = 1.02  # Of epochs whose losses are this close, the last is the steadiest.
 _TEMPERATURES = np.geomspace(1, 8, 13)
+
+
+def rows_needed(inputs: int, epochs: int) -> int:
+    """The rows below which error bars are too narrow, as each epoch counts every row again.
+
+    The formula follows where 95% intervals fell under 85% on made-up tables of 1 to 200 inputs:
+    no rows up to 9 epochs, 15 for each input at 40 epochs, and 87 at 500.
+    """
+    return max(0, round(4.5 * (math.sqrt(epochs) - 3) * inputs))
 
 
 def has_few_rows(groups: Groups, inputs: int, epochs: int) -> bool:

@@ -9,6 +9,8 @@ import numpy as np
 from pbpbench.models import Array
 
 INITIAL_VARIANCE = 1.2
+_FEWEST_LAYERS_TO_RUN_AWAY = 3  # The papers' nets, with one or two, stay exactly as published.
+_RUNAWAY_DEVIATIONS = 10
 
 
 class Gamma(NamedTuple):
@@ -41,6 +43,17 @@ class Posterior:
     def sizes(self) -> tuple[int, ...]:
         """The number of inputs, then of each layer's units."""
         return (self.means[0].shape[1] - 1, *(len(layer) for layer in self.means))
+
+    @property
+    def has_run_away(self) -> bool:
+        """Whether refining the prior has thrown weights of a deep net far outside that prior.
+
+        Such a net can look sound on its training rows, and be off by millions between them.
+        """
+        if len(self.means) - 1 < _FEWEST_LAYERS_TO_RUN_AWAY:
+            return False
+        largest = max(abs(layer).max() for layer in self.means)
+        return largest > _RUNAWAY_DEVIATIONS * np.sqrt(self.prior.variance)
 
     def to_state(self) -> dict[str, Any]:
         gammas = {"noise": list(self.noise), "prior": list(self.prior)}

@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from pbpbench.models import Array
+from pbpbench.models.pbp.engine import Batching
 from pbpbench.models.pbp.posterior import Gamma, Posterior
 from pbpbench.models.pbp.reference import NumpyEngine
 
@@ -34,23 +35,15 @@ class SharingNumpyEngine(NumpyEngine):
         is_daemon = multiprocessing.current_process().daemon
         return 1 if is_daemon else super().count_workers(rows, n_workers)
 
-    def learn(
-        self,
-        X: Array,
-        y: Array,
-        order: Array,
-        batch_size: int,
-        n_workers: int,
-        full_batches: bool = False,
-    ) -> int:
-        own, *parts = np.array_split(order, self.count_workers(len(order), n_workers))
+    def learn(self, X: Array, y: Array, order: Array, batching: Batching) -> int:
+        own, *parts = np.array_split(order, self.count_workers(len(order), batching.workers))
         before = self.noise
         try:
             if len(self._others) != len(parts):
                 self._start(len(parts))
             for (_, pipe), part in zip(self._others, parts, strict=True):
-                pipe.send((X[part], y[part], batch_size, full_batches, before))
-            updates = super().learn(X, y, own, batch_size, 1, full_batches)
+                pipe.send((X[part], y[part], batching, before))
+            updates = super().learn(X, y, own, batching)
             answers = [pipe.recv() for _, pipe in self._others]
         except (EOFError, ConnectionError) as error:
             raise RuntimeError(
@@ -113,8 +106,8 @@ def _serve(pipe: Connection, file: Path, posterior: Posterior, likelihood: int) 
     with suppress(EOFError, ConnectionError):
         pipe.send("ready")
         while True:
-            X, y, batch_size, full_batches, engine.noise = pipe.recv()
-            updates = engine.learn(X, y, np.arange(len(y)), batch_size, 1, full_batches)
+            X, y, batching, engine.noise = pipe.recv()
+            updates = engine.learn(X, y, np.arange(len(y)), batching)
             pipe.send((updates, engine.noise))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from pbpbench.models import Array
-from pbpbench.models.pbp.engine import Engine
+from pbpbench.models.pbp.engine import Batching, Engine
 from pbpbench.models.pbp.likelihoods import LEVERAGE_LIMIT, observe
 from pbpbench.models.pbp.posterior import Gamma, Posterior, initial_sites
 
@@ -35,21 +35,13 @@ class NumpyEngine(Engine):
     def predict(self, X: Array) -> tuple[Array, Array]:
         return self._forward(X)[:2]
 
-    def learn(
-        self,
-        X: Array,
-        y: Array,
-        order: Array,
-        batch_size: int,
-        n_workers: int,
-        full_batches: bool = False,
-    ) -> int:
+    def learn(self, X: Array, y: Array, order: Array, batching: Batching) -> int:
         done = updates = 0
-        limit = math.inf if full_batches else LEVERAGE_LIMIT
+        limit = math.inf if batching.is_full else LEVERAGE_LIMIT
         with np.errstate(all="ignore"):  # The guards deal with what overflows.
             while done < len(order):
-                rows = order[done : done + batch_size]
-                done += self._learn_batch(X[rows], y[rows], limit, exact=batch_size == 1)
+                rows = order[done : done + batching.size]
+                done += self._learn_batch(X[rows], y[rows], limit, exact=batching.size == 1)
                 updates += 1
         return updates
 

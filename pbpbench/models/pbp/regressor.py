@@ -1,6 +1,6 @@
 """Regression by probabilistic backpropagation."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,7 @@ from pbpbench.models.validation import check_rows
 _KEPT_AT_A_CHANGE = 0.1  # Of what the weights have learnt.
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class PBPRegressor(NetworkRegressor, BasePBP):
     """A Bayesian ReLU network, trained by probabilistic backpropagation.
 
@@ -59,21 +60,9 @@ class PBPRegressor(NetworkRegressor, BasePBP):
     refine_prior_from : int or None, default=1
         The first epoch after which the prior is refined, or None for never. On under 500 rows or
         groups, the safeguard turns refinement off.
-    forgetting : float, default=0.0
-        Before each later epoch, a weight's precision moves this share of the way back to the
-        prior's, and the noise's count is cut to a tenth. 0.1 often helps a deep network. Use it
-        with a stopping rule, as it can diverge unwatched.
     safeguard : bool, default=True
         Keep the error bars honest on few rows, replicates, outliers and unfamiliar rows. False
         is the published algorithm and nothing else, and refuses `groups` and `novelty`.
-    bounds : "auto", None or (low, high), default="auto"
-        No mean or quantile lies beyond them, and a training target that does is refused. None sets
-        no bound, or leaves one end open. "auto" takes the least or the greatest target for a
-        bound, if rows pile up on it.
-    target_scale : {"auto", "linear", "log"}, default="auto"
-        The scale on which the target is learnt. "auto" takes the log of a skewed target whose noise
-        clearly follows it. Neither "auto" infers anything from under ten rows, or without
-        the safeguard.
     dtype : {"float64", "float32"} or NumPy dtype, default="float64"
         The precision of the weights. float32 is nearly twice as fast.
     engine : {"numba", "numpy"}, default="numba"
@@ -82,6 +71,18 @@ class PBPRegressor(NetworkRegressor, BasePBP):
         Show a progress bar on standard error.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the starting weights, the held-out rows and the order of the rows.
+    forgetting : float, default=0.0
+        Before each later epoch, a weight's precision moves this share of the way back to the
+        prior's, and the noise's count is cut to a tenth. 0.1 often helps a deep network. Use it
+        with a stopping rule, as it can diverge unwatched.
+    bounds : "auto", None or (low, high), default="auto"
+        No mean or quantile lies beyond them, and a training target that does is refused. None sets
+        no bound, or leaves one end open. "auto" takes the least or the greatest target for a
+        bound, if rows pile up on it.
+    target_scale : {"auto", "linear", "log"}, default="auto"
+        The scale on which the target is learnt. "auto" takes the log of a skewed target whose noise
+        clearly follows it. Neither "auto" infers anything from under ten rows, or without
+        the safeguard.
 
     Attributes
     ----------
@@ -129,48 +130,9 @@ class PBPRegressor(NetworkRegressor, BasePBP):
     1.0 ± 0.1
     """
 
-    def __init__(
-        self,
-        hidden_layer_sizes: tuple[int, ...] = (50,),
-        *,
-        max_epochs: int = 40,
-        stopping: str | None = None,
-        stopping_threshold: float | None = None,
-        stopping_window: int = 10,
-        stopping_likelihood: str = "per-row",
-        validation_fraction: float = 0.1,
-        batch_size: int = 1,
-        full_batches: bool = False,
-        n_workers: int = 1,
-        refine_prior_from: int | None = 1,
-        forgetting: float = 0.0,
-        safeguard: bool = True,
-        bounds: Any = "auto",
-        target_scale: str = "auto",
-        dtype: Any = "float64",
-        engine: str = "numba",
-        verbose: int = False,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.max_epochs = max_epochs
-        self.stopping = stopping
-        self.stopping_threshold = stopping_threshold
-        self.stopping_window = stopping_window
-        self.stopping_likelihood = stopping_likelihood
-        self.validation_fraction = validation_fraction
-        self.batch_size = batch_size
-        self.full_batches = full_batches
-        self.n_workers = n_workers
-        self.refine_prior_from = refine_prior_from
-        self.forgetting = forgetting
-        self.safeguard = safeguard
-        self.bounds = bounds
-        self.target_scale = target_scale
-        self.dtype = dtype
-        self.engine = engine
-        self.verbose = verbose
-        self.random_state = random_state
+    forgetting: float = 0.0
+    bounds: Any = "auto"
+    target_scale: str = "auto"
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn more rows, once each and in their order.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pbpbench.models import Array
-from pbpbench.models.pbp.engine import Engine
+from pbpbench.models.pbp.engine import Batching, Engine
 from pbpbench.models.pbp.likelihoods import log_density
 from pbpbench.models.pbp.posterior import Posterior
 from pbpbench.models.pbp.stopping import StoppingRule
@@ -20,9 +20,7 @@ _FEWEST_ROWS_TO_REFINE = 20  # On fewer, the prior drifts wider with each sweep 
 class Schedule:
     max_epochs: int
     rule: StoppingRule | None = None
-    batch_size: int = 1
-    full_batches: bool = False
-    n_workers: int = 1
+    batching: Batching = Batching()  # noqa: RUF009
     refine_prior_from: int | None = 1
     forgetting: float = 0.0
 
@@ -58,16 +56,13 @@ def train(
     for epoch in range(1, schedule.max_epochs + 1):
         if schedule.forgetting and epoch > 1:
             engine.forget(schedule.forgetting)
-        order = random.permutation(rows)
-        updates = engine.learn(
-            X, y, order, schedule.batch_size, schedule.n_workers, schedule.full_batches
-        )
+        updates = engine.learn(X, y, random.permutation(rows), schedule.batching)
         if refine_from is not None and epoch >= refine_from:
             engine.refine_prior()
         history["noise_variance"].append(engine.noise.variance)
         history["prior_variance"].append(engine.prior.variance)
         history["rows_per_update"].append(len(rows) / updates)
-        history["workers"].append(engine.count_workers(len(rows), schedule.n_workers))
+        history["workers"].append(engine.count_workers(len(rows), schedule.batching.workers))
         after_epoch()
         if rule is None:
             continue

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from pbpbench import PBPRegressor
+from pbpbench.models.pbp.engine import Batching
 from pbpbench.models.pbp.likelihoods import GAUSSIAN
 from pbpbench.models.pbp.posterior import Posterior
 from pbpbench.models.pbp.processes import SharingNumpyEngine
@@ -22,6 +23,7 @@ Y = np.sin(X[:, 0]) + 0.1 * RANDOM.normal(size=2000)
 ENDLESS = """
 import multiprocessing, sys
 import joblib, numpy as np
+from pbpbench.models.pbp.engine import Batching
 from pbpbench.models.pbp.posterior import Posterior
 from pbpbench.models.pbp.processes import SharingNumpyEngine
 
@@ -29,10 +31,10 @@ multiprocessing.set_start_method(sys.argv[1])
 random = np.random.default_rng(0)
 X = random.normal(size=(3_000_000, 1))
 engine = SharingNumpyEngine(Posterior.initial((1, 5, 1), random), 0)
-engine.learn(X, X[:, 0], np.arange(1000), 16, 2)
-engine.learn(X, X[:, 0], np.arange(1500), 16, 3)  # Ends that worker, and starts two.
+engine.learn(X, X[:, 0], np.arange(1000), Batching(16, 2))
+engine.learn(X, X[:, 0], np.arange(1500), Batching(16, 3))  # Ends that worker, and starts two.
 print(*(each.pid for each in multiprocessing.active_children()), flush=True)
-engine.learn(X, X[:, 0], np.arange(len(X)), 1, 3)
+engine.learn(X, X[:, 0], np.arange(len(X)), Batching(1, 3))
 """
 
 
@@ -42,7 +44,7 @@ def test_every_workers_rows_reach_the_shared_weights_and_the_noise():
     # Only the second worker's half has anything in the second input.
     inputs = X * np.where(np.arange(2000)[:, None] < 1000, [1, 0], [1, 1])
     for engine, workers in (alone, 1), (shared, 2):
-        assert engine.learn(inputs, Y + inputs[:, 1], np.arange(2000), 1, workers) == 2000
+        assert engine.learn(inputs, Y + inputs[:, 1], np.arange(2000), Batching(1, workers)) == 2000
         engine.close()
     assert shared.variances[0][:, 1].min() < 0.05
     assert shared.noise.a == pytest.approx(alone.noise.a, rel=0.2)
@@ -60,10 +62,10 @@ def test_a_fit_learns_as_well_as_one_worker_and_leaves_no_process():
 
 def test_a_worker_that_dies_is_an_error_and_no_hang():
     engine = SharingNumpyEngine(Posterior.initial((2, 5, 1), RANDOM), GAUSSIAN)
-    engine.learn(X, Y, np.arange(2000), 16, 2)
+    engine.learn(X, Y, np.arange(2000), Batching(16, 2))
     engine._others[0][0].kill()
     with pytest.raises(RuntimeError, match="has died"):
-        engine.learn(X, Y, np.arange(2000), 16, 2)
+        engine.learn(X, Y, np.arange(2000), Batching(16, 2))
     engine.close()
 
 

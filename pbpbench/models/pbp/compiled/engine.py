@@ -13,7 +13,7 @@ from pbpbench.models.pbp.compiled import passes
 from pbpbench.models.pbp.compiled.gamma import sweep_prior
 from pbpbench.models.pbp.compiled.layout import Layout, Scratch
 from pbpbench.models.pbp.compiled.workers import Replica, Worker
-from pbpbench.models.pbp.engine import Engine
+from pbpbench.models.pbp.engine import Batching, Engine
 from pbpbench.models.pbp.posterior import Gamma, Posterior, initial_sites
 
 # Python sees Ctrl-C only between calls, so one takes at most this many rows times weights.
@@ -46,45 +46,32 @@ class CompiledEngine(Engine):
             passes.predict(self._network, scratch, X[rows], mean[rows], variance[rows])
         return mean, variance
 
-    def learn(
-        self,
-        X: Array,
-        y: Array,
-        order: Array,
-        batch_size: int,
-        n_workers: int,
-        full_batches: bool = False,
-    ) -> int:
+    def learn(self, X: Array, y: Array, order: Array, batching: Batching) -> int:
         X, y = self._as_inputs(X), np.ascontiguousarray(y, float)
         order = np.ascontiguousarray(order, np.intp)
-        batch_size = min(int(batch_size), max(len(order), 2))
-        if (n_workers := self.count_workers(len(order), n_workers)) > 1:
-            parts = np.array_split(order, n_workers)
-            return self._learn_in_threads(X, y, parts, batch_size, full_batches)
+        size = min(int(batching.size), max(len(order), 2))
+        if (workers := self.count_workers(len(order), batching.workers)) > 1:
+            return self._learn_in_threads(X, y, order, Batching(size, workers, batching.is_full))
 
         noise, done, updates = np.array(self.noise), 0, 0
-        net, scratch, enough = self._network, self._scratch(batch_size), self._rows_a_call
+        net, scratch, enough = self._network, self._scratch(size), self._rows_a_call
         while done < len(order):
             task = net, scratch, noise, self.likelihood, X, y, order[done:], enough, math.inf
-            if batch_size == 1:
+            if size == 1:
                 rows, made, _ = passes.learn_rows(*task)
             else:
-                rows, made, _ = passes.learn_batches(*task, batch_size, full_batches)
+                rows, made, _ = passes.learn_batches(*task, size, batching.is_full)
             done, updates, self.noise = done + rows, updates + made, Gamma(*noise.tolist())
         return updates
 
-    def _learn_in_threads(
-        self, X: Array, y: Array, parts: list[Array], batch_size: int, full_batches: bool
-    ) -> int:
+    def _learn_in_threads(self, X: Array, y: Array, order: Array, batching: Batching) -> int:
         shared = Replica.to_share(self._layout, self._weights, self.noise)
-        is_abandoned = threading.Event()
+        parts, is_abandoned = np.array_split(order, batching.workers), threading.Event()
 
-        def work(order: Array) -> int:
-            worker = Worker(
-                shared, self._layout, self.likelihood, batch_size, len(parts), full_batches
-            )
-            while len(order) and not is_abandoned.is_set():
-                order = worker.learn(X, y, order, self._rows_a_call)
+        def work(rows: Array) -> int:
+            worker = Worker(shared, self._layout, self.likelihood, batching)
+            while len(rows) and not is_abandoned.is_set():
+                rows = worker.learn(X, y, rows, self._rows_a_call)
             return worker.updates
 
         with ThreadPoolExecutor(len(parts) - 1) as pool:

@@ -29,6 +29,7 @@ from pbpbench.models.pbp.compiled.layout import (
     store_weights,
 )
 from pbpbench.models.pbp.compiled.passes import learn_batches, learn_rows
+from pbpbench.models.pbp.engine import Batching
 from pbpbench.models.pbp.likelihoods import LEVERAGE_LIMIT
 from pbpbench.models.pbp.posterior import Gamma
 
@@ -57,27 +58,20 @@ class Worker:
     """One thread's replica, and what it needs to learn on it."""
 
     def __init__(
-        self,
-        shared: Replica,
-        layout: Layout,
-        likelihood: int,
-        batch_size: int,
-        n_workers: int,
-        full_batches: bool = False,
+        self, shared: Replica, layout: Layout, likelihood: int, batching: Batching
     ) -> None:
         # The totals are read first: weights that change meanwhile then count as unseen.
         totals, weights = shared.totals.copy(), layout.new_weights()
         weights[:] = shared.weights.ravel()
         own = Replica(weights.reshape(shared.weights.shape), totals)
         before = Replica(own.weights.copy(), totals.copy())
-        self._state = shared, own, before, layout.network(weights), layout.new_scratch(batch_size)
-        self._settings = likelihood, batch_size, n_workers, full_batches
+        net, scratch = layout.network(weights), layout.new_scratch(batching.size)
+        self._task = shared, own, before, net, scratch, likelihood, batching
         self.updates = 0
 
     def learn(self, X: Array, y: Array, order: Array, enough_rows: int) -> Array:
         """Work on `order` until `enough_rows` have been tried; return the rows that are left."""
-        task = *self._state, *self._settings, X, y, order, enough_rows
-        done, updates = _learn_stretches(*task)
+        done, updates = _learn_stretches(*self._task, X, y, order, enough_rows)
         self.updates += updates
         return order[done:]
 
@@ -90,22 +84,21 @@ def _learn_stretches(
     net: Network,
     scratch: Scratch,
     likelihood: int,
-    batch_size: int,
-    n_workers: int,
-    full_batches: bool,
+    batching: Batching,
     X: Array,
     y: Array,
     order: Array,
     enough_rows: int,
 ) -> tuple[int, int]:
     """`net` is a view of `own`, and `before` is `own` as of the last exchange."""
+    size, workers, is_full = batching
     done = tried = updates = 0
     while tried < enough_rows and done < len(order):
         allowance = own.totals[_ALLOWANCE]
-        share = allowance / (n_workers - 1)
+        share = allowance / (workers - 1)
         task = net, scratch, own.totals, likelihood, X, y, order[done:], _LONGEST_STRETCH, share
         rows, made, leverage = (
-            learn_rows(*task) if batch_size == 1 else learn_batches(*task, batch_size, full_batches)
+            learn_rows(*task) if size == 1 else learn_batches(*task, size, is_full)
         )
         unseen = shared.totals[_LEVERAGE] - before.totals[_LEVERAGE]
         if unseen <= max(2 * allowance, LEVERAGE_LIMIT):

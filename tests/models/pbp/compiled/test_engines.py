@@ -14,6 +14,7 @@ from pbpbench.models.pbp import likelihoods
 from pbpbench.models.pbp.compiled import engine as compiled_engine
 from pbpbench.models.pbp.compiled import passes
 from pbpbench.models.pbp.compiled.engine import CompiledEngine
+from pbpbench.models.pbp.engine import Batching
 from pbpbench.models.pbp.likelihoods import (
     GAUSSIAN,
     MODERATED_SOFTMAX,
@@ -55,7 +56,7 @@ def test_golden_trajectories(make_engine, case):
     means = [np.array(layer) for layer in case["initial_means"]]
     engine = make_engine(Posterior(means, [np.full_like(m, 1.2) for m in means]), GAUSSIAN)
     for epoch in case["epochs"]:
-        engine.learn(np.array(case["X"]), np.array(case["y"]), np.array(epoch["order"]), 1, 1)
+        engine.learn(np.array(case["X"]), np.array(case["y"]), np.array(epoch["order"]), Batching())
         engine.refine_prior()
         keys = "means", "variances", "noise_gamma", "prior_gamma"
         expected = Posterior(*(epoch[key] for key in keys))
@@ -78,9 +79,8 @@ def test_the_kernels_match_the_reference(likelihood, inputs, hidden, batch_size,
     reference, kernels = NumpyEngine(start, likelihood), compiled(start, likelihood)
     order = np.arange(rows)[::-1].copy()
     for _ in range(2):
-        assert kernels.learn(X, y, order, batch_size, 1) == reference.learn(
-            X, y, order, batch_size, 1
-        )
+        task = X, y, order, Batching(batch_size)
+        assert kernels.learn(*task) == reference.learn(*task)
         reference.forget(0.1)
         kernels.forget(0.1)
     assert_allclose(flat(kernels.posterior()), flat(reference.posterior()), rtol=1e-7, atol=1e-8)
@@ -93,7 +93,7 @@ def test_float32_follows_float64(batch_size):
     predictions = []
     for dtype in "float64", "float32":
         engine = CompiledEngine(start, GAUSSIAN, dtype)
-        engine.learn(X.astype(dtype), y, np.arange(len(y)), batch_size, 1)
+        engine.learn(X.astype(dtype), y, np.arange(len(y)), Batching(batch_size))
         predictions.append(engine.predict(X.astype(dtype)))
     assert_allclose(*predictions, atol=1e-4)
 
@@ -135,7 +135,7 @@ def test_updates_follow_the_gradients_of_log_Z(make_engine, likelihood, rows):
     new_m = m + (v if rows == 1 else new_v) * g
 
     engine = make_engine(start, likelihood)
-    assert engine.learn(X, y, np.arange(rows), rows, 1) == 1
+    assert engine.learn(X, y, np.arange(rows), Batching(rows)) == 1
     # Quadrature and Stein's lemma agree only as far as five nodes are exact.
     tolerance = 1e-4 if likelihood == VARYING_NOISE else 1e-8
     assert_allclose(flat(engine.posterior())[:-4], [*new_m, *new_v], atol=tolerance)
@@ -146,7 +146,7 @@ def test_updates_follow_the_gradients_of_log_Z(make_engine, likelihood, rows):
 def test_equal_rows_in_a_batch_do_not_overshoot(make_engine, batch_size):
     engine = make_engine(Posterior.initial((3, 50, 1), np.random.default_rng(0)), GAUSSIAN)
     X, y = np.ones((16, 3)), np.full(16, 2.0)
-    engine.learn(X, y, np.arange(16), batch_size, 1)
+    engine.learn(X, y, np.arange(16), Batching(batch_size))
     assert 1.5 < engine.predict(X)[0][0, 0] < 2.1
 
 
@@ -157,7 +157,7 @@ def test_an_outlier_visited_first_leaves_the_posterior_sound(make_engine, batch_
     start, X, y = problem(GAUSSIAN, 13, (50,), 100)
     y[0] = outlier
     engine = make_engine(start, GAUSSIAN)
-    engine.learn(X, y, np.arange(len(y)), batch_size, 1)
+    engine.learn(X, y, np.arange(len(y)), Batching(batch_size))
     assert_sound(engine.posterior())
 
 
@@ -168,7 +168,7 @@ def test_workers_learn_as_well_as_one_and_count_their_rows(batch_size):
     for workers in 1, 4:
         engine = compiled(start, GAUSSIAN)
         for _ in range(5):
-            engine.learn(X, y, np.arange(4000), batch_size, workers)
+            engine.learn(X, y, np.arange(4000), Batching(batch_size, workers))
         assert_sound(engine.posterior())
         scores.append(log_Z(engine.posterior(), GAUSSIAN, X[4000:], y[4000:]).mean())
         counts.append(engine.noise.a)
@@ -194,7 +194,7 @@ def test_no_unsound_weight_is_stored_at_any_scale(dtype, seed, batch_size, decad
     variances = [scattered(v, decades[1], decades[2]) for v in start.variances]
     engine = CompiledEngine(Posterior(means, variances), GAUSSIAN, dtype)
     X, y = scattered(X, decades[3], decades[3]), scattered(y, 0, decades[4])
-    engine.learn(X, y, np.arange(len(y)), batch_size, 1)
+    engine.learn(X, y, np.arange(len(y)), Batching(batch_size))
     assert_sound(engine.posterior(), floor)
 
 
@@ -205,7 +205,7 @@ def test_gentle_rows_do_not_take_a_variance_through_the_floor():
     start, X, y = Posterior(means, variances), np.full((20, 1), 5e49), np.full(20, 2.1 / 2**0.5)
     engine, reference = compiled(start, GAUSSIAN), NumpyEngine(start, GAUSSIAN)
     for each in engine, reference:
-        each.learn(X, y, np.arange(20), 1, 1)
+        each.learn(X, y, np.arange(20), Batching())
     assert 1e-100 < engine.posterior().variances[0][0, 0] < 1.1e-100
     assert_allclose(flat(engine.posterior()), flat(reference.posterior()), rtol=1e-9)
 
@@ -216,12 +216,12 @@ def test_long_jobs_return_to_python_on_the_way_and_give_the_same(batch_size, mon
     whole = compiled(start, GAUSSIAN)
     monkeypatch.setattr(compiled_engine, "_WORK_A_CALL", 40_000)
     sliced, order = compiled(start, GAUSSIAN), np.arange(300)
-    updates, expected = whole.learn(X, y, order, batch_size, 1), whole.predict(X)
+    updates, expected = whole.learn(X, y, order, Batching(batch_size)), whole.predict(X)
     kernels = {}
     for name in "learn_rows" if batch_size == 1 else "learn_batches", "predict":
         kernels[name] = Mock(wraps=getattr(passes, name))
         monkeypatch.setattr(passes, name, kernels[name])
-    assert sliced.learn(X, y, order, batch_size, 1) == updates
+    assert sliced.learn(X, y, order, Batching(batch_size)) == updates
     assert_allclose(sliced.predict(X), expected, rtol=1e-12)
     assert all(kernel.call_count > 5 for kernel in kernels.values())
 
@@ -229,10 +229,10 @@ def test_long_jobs_return_to_python_on_the_way_and_give_the_same(batch_size, mon
 def test_inputs_may_lie_in_memory_in_any_way():
     start, X, y = problem(GAUSSIAN, 20, (5,), 30)
     reference, order = NumpyEngine(start, GAUSSIAN), np.arange(30)
-    reference.learn(X, y, order, 1, 1)
+    reference.learn(X, y, order, Batching())
     for same in np.asfortranarray(X), np.repeat(X, 2, axis=1)[:, ::2], X[::-1].copy()[::-1]:
         engine = compiled(start, GAUSSIAN)
-        engine.learn(same, y, order, 1, 1)
+        engine.learn(same, y, order, Batching())
         assert_allclose(engine.predict(same), reference.predict(X), rtol=1e-9)
     with pytest.raises(ValueError, match="20 columns"):
         engine.predict(X[:, :19])
@@ -249,7 +249,7 @@ def test_forgetting_moves_precisions_toward_the_prior():
 
 def test_kernels_leave_denormals_as_they_found_them():
     start, X, y = problem(GAUSSIAN, 2, (3,), 5)
-    compiled(start, GAUSSIAN).learn(X, y, np.arange(5), 1, 1)
+    compiled(start, GAUSSIAN).learn(X, y, np.arange(5), Batching())
     assert np.float64(1e-308) / 1024 > 0
 
 

@@ -9,6 +9,7 @@ import pytest
 from pbpbench import PBPRegressor
 from pbpbench.models.pbp.compiled.engine import CompiledEngine
 from pbpbench.models.pbp.compiled.workers import Replica, Worker
+from pbpbench.models.pbp.engine import Batching
 from pbpbench.models.pbp.likelihoods import GAUSSIAN
 from pbpbench.models.pbp.posterior import Posterior
 
@@ -49,10 +50,13 @@ def unevenly(number):
 def test_every_interleaving_learns_as_one_worker_does(turn, n_workers, batch_size):
     alone, together = new_engine(), new_engine()
     for _ in range(3):
-        alone.learn(X, y, TRAINING, 1, 1)
+        alone.learn(X, y, TRAINING, Batching())
         shared = Replica.to_share(together._layout, together._weights, together.noise)
         parts = np.array_split(TRAINING, n_workers)
-        workers = [Worker(shared, together._layout, GAUSSIAN, batch_size, n_workers) for _ in parts]
+        workers = [
+            Worker(shared, together._layout, GAUSSIAN, Batching(batch_size, n_workers))
+            for _ in parts
+        ]
         while any(map(len, parts)):
             parts = [w.learn(X, y, parts[k], turn(k)) for k, w in enumerate(workers)]
         together.noise = shared.noise
@@ -80,5 +84,5 @@ def test_an_interrupt_stops_the_other_workers(monkeypatch):
 
     monkeypatch.setattr(Worker, "learn", learn_slowly)
     with pytest.raises(KeyboardInterrupt):
-        new_engine().learn(X, y, TRAINING, 1, 2)
+        new_engine().learn(X, y, TRAINING, Batching(1, 2))
     assert 0 not in rows_left
