@@ -70,7 +70,7 @@ def check(
                 continue
             results = results.only(list(results.datasets), methods or results.methods)
             # The user's own methods are what the folder is there to guard.
-            own = {method for _, method, _ in results.manifest.series()}
+            own = {method for _, method in results.manifest.series}
             unmet += [] if datasets or methods else sorted(own & results.manifest.estimators.keys())
             for checked in check_results(results, folder, datasets, pool, in_full=name in names):
                 click.echo("\n".join(check_lines(checked)))

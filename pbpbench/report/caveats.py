@@ -15,7 +15,7 @@ def stamp(results: Results) -> str:
     manifest = results.manifest
     reasons = []
     if stale := [pair for pair, cause in results.stale.items() if cause == "source"]:
-        releases = {manifest.datasets[name].methods[method].release for name, method in stale}
+        releases = {manifest.series[pair].release for pair in stale}
         is_known = len(releases) == 1 and releases.isdisjoint({"", __version__})
         maker = f"release {releases.pop().removesuffix('.0')}" if is_known else "other code"
         reasons.append(f"Stale: {maker} made {_runs_of(stale, results)}.")
@@ -64,7 +64,7 @@ def _timers(results: Results) -> list[str]:
     timed = [name for name, method in protocol.methods.items() if protocol.timed and method.timed]
     makers = (
         f"{place['cpu']} by release {place['libraries']['pbpbench'].removesuffix('.0')}"
-        for dataset, method, series in results.manifest.series()
+        for (dataset, method), series in results.manifest.series.items()
         if dataset in results.datasets and method in timed
         for place in series.environments
     )

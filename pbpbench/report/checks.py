@@ -6,16 +6,17 @@ from typing import Any
 
 from pbpbench.errors import RunError
 from pbpbench.evaluation.run import Outcome
-from pbpbench.runner.check import COSTLY_SECONDS, MOST_REPEATS, SECONDS, Checked
+from pbpbench.runner.check import BUDGET, Checked
 from pbpbench.runner.verify import FEWEST_REPEATS, TOLERANCE, Repeated
 
 _MOST_SCORES = 3
 
 
 def opening_lines(folder: str) -> str:
+    seconds, most, costly = BUDGET
     return (
-        f"Repeating the first {FEWEST_REPEATS} to {MOST_REPEATS} runs of each method on each data "
-        f"set, as many as took {SECONDS} s to train, or one that took over {COSTLY_SECONDS} s.\n"
+        f"Repeating the first {FEWEST_REPEATS} to {most} runs of each method on each data "
+        f"set, as many as took {seconds} s to train, or one that took over {costly} s.\n"
         f"Their scores must match {folder} to {TOLERANCE:.0e}.\n"
     )
 

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ def draw_figures(
     paths = []
     for plot in presentation.plots:
         with waiting(f"Drawing {plot.name}"):
-            images = _render(plot, results, formats)
+            images = render(plot, results, formats)
         if not images:
             for suffix in FORMATS:  # An earlier figure must not pass for one of these results.
                 (out / "figures" / f"{plot.name}.{suffix}").unlink(missing_ok=True)
@@ -35,16 +35,8 @@ def draw_figures(
     return paths
 
 
-def render_figures(
-    presentation: Presentation, results: Results, formats: Sequence[str]
-) -> Iterator[tuple[Plot, dict[str, bytes]]]:
-    """Each figure that these results allow, with its image in each format."""
-    for plot in presentation.plots:
-        if images := _render(plot, results, formats):
-            yield plot, images
-
-
-def _render(plot: Plot, results: Results, formats: Sequence[str]) -> dict[str, bytes]:
+def render(plot: Plot, results: Results, formats: Sequence[str]) -> dict[str, bytes]:
+    """Its image in each format, or none if the results lack the runs that it needs."""
     import matplotlib.style
 
     from pbpbench.report.style import RC, RED, lay_out, literal

@@ -22,18 +22,18 @@ def paragraph(text: str) -> str:
     return textwrap.fill(one_line(text), _TEXT_WIDTH, break_on_hyphens=False)
 
 
-def as_text(table: Table, caption: str) -> str:
+def as_text(table: Table) -> str:
     """A star stands for bold."""
     grids = [_grid(block) for block in (_narrow_blocks(table) if table.is_main else [table])]
-    if any(cell.bold for row in table.cells() for cell in row):
-        caption += " * stands for bold."
+    has_bold = any(cell.bold for row in table.cells() for cell in row)
+    caption = f"{table.caption} * stands for bold." if has_bold else table.caption
     below = "\n".join(map(paragraph, [caption, *table.notes]))
     return "\n\n".join([table.title, *grids, below])
 
 
 def _narrow_blocks(table: Table) -> Iterator[Table]:
     """Its columns, in parts that fit the terminal. Each begins with the first."""
-    first, *others = table.shown_columns()
+    first, *others = table.shown_columns
     block = [first]
     for column in others:
         wider = _grid(replace(table, columns=[*block, column]))
@@ -56,8 +56,8 @@ def _grid(table: Table) -> str:
         columns.append([one_line(cell.text) + tail.ljust(width) for cell, tail in pairs])
     grid = tabulate(
         zip(*columns, strict=True),
-        [one_line(column.heading) for column in table.shown_columns()],
-        colalign=["right" if is_right else "left" for is_right in table.right_aligned()],
+        [one_line(column.heading) for column in table.shown_columns],
+        colalign=["right" if column.is_number else "left" for column in table.shown_columns],
         disable_numparse=True,
         preserve_whitespace=True,
     )
@@ -80,18 +80,18 @@ def escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|$&~]", r"\\\g<0>", one_line(text))
 
 
-def as_markdown(table: Table, caption: str) -> str:
+def as_markdown(table: Table) -> str:
     """Markdown has no headings that span columns, so each column names its group."""
     headings = [
         "<br>".join(escape_markdown(line) for line in (column.group, column.heading) if line)
-        for column in table.shown_columns()
+        for column in table.shown_columns
     ]
     rows = [list(map(_markdown_cell, row)) for row in table.cells()]
-    rule = ["---:" if is_right else "---" for is_right in table.right_aligned()]
+    rule = ["---:" if column.is_number else "---" for column in table.shown_columns]
     blocks = [
         f"**{escape_markdown(table.title)}**",
         "\n".join(f"| {' | '.join(row)} |" for row in [headings, rule, *rows]),
-        escape_markdown(caption),
+        escape_markdown(table.caption),
         "\n".join(f"- {escape_markdown(note)}" for note in table.notes),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

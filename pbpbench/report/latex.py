@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from pbpbench.report.formats import one_line
-from pbpbench.report.table import Cell, Table
+from pbpbench.report.table import Cell, Column, Table
 
 # The page of a 10-point `article` has room for this many rows, or lines of this many characters.
 _PAGE_ROWS = 42
@@ -74,8 +74,8 @@ def _escape_character(character: str) -> str:
     return rf"\ifdefined\Umathchar {character}\else U+{ord(character):04X}\fi{{}}"
 
 
-def as_latex(table: Table, caption: str) -> str:
-    text = f"{table.title}. {caption}"
+def as_latex(table: Table) -> str:
+    text = f"{table.title}. {table.caption}"
     first, *further = _pages(table, [text, *table.notes])
     title = escape_latex(table.title)
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
@@ -113,8 +113,7 @@ def _float(table: Table, rows: range, caption: str, notes: Sequence[str] = ()) -
             body.append(r"\addlinespace")
         pairs = zip(cells[row], has_marks, strict=True)
         body.append(_row([_cell(cell, marks) for cell, marks in pairs]))
-    headings = [column.heading for column in table.shown_columns()]
-    alignment = "".join("r" if is_right else "l" for is_right in table.right_aligned())
+    alignment = "".join("r" if column.is_number else "l" for column in table.shown_columns)
     return [
         r"\begin{table*}[tp]",
         caption,
@@ -123,7 +122,7 @@ def _float(table: Table, rows: range, caption: str, notes: Sequence[str] = ()) -
         rf"\begin{{tabular}}{{@{{}}{alignment}@{{}}}}",
         r"\toprule",
         *_group_lines(table.groups()),
-        _row(list(map(_heading, headings, table.right_aligned()))),
+        _row(list(map(_heading, table.shown_columns))),
         r"\midrule",
         *body,
         r"\bottomrule",
@@ -148,12 +147,12 @@ def _group_lines(groups: Sequence[tuple[str, int]]) -> list[str]:
     return [_row(headings), "".join(rules)] if groups else []
 
 
-def _heading(text: str, is_right: bool) -> str:
+def _heading(column: Column) -> str:
     """A long one takes several lines, so that it does not widen its column."""
-    lines = [escape_latex(line) for line in textwrap.wrap(one_line(text), _HEADING_CHARACTERS)]
+    lines = list(map(escape_latex, textwrap.wrap(one_line(column.heading), _HEADING_CHARACTERS)))
     if len(lines) < 2:
         return "".join(lines)
-    side, stacked = "r" if is_right else "l", r"\\".join(lines)
+    side, stacked = "r" if column.is_number else "l", r"\\".join(lines)
     return rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
 
 

@@ -11,7 +11,7 @@ from pbpbench import __version__
 from pbpbench.atomic import write_text
 from pbpbench.report.caveats import caveats, gaps, provenance, stamp
 from pbpbench.report.claims import RULES
-from pbpbench.report.figures import render_figures
+from pbpbench.report.figures import render
 from pbpbench.report.formats import escape_markdown
 from pbpbench.report.presentation import Presentation
 from pbpbench.report.summary import TOPIC_HEADINGS, one_reading_at_a_time, tally, topics
@@ -47,13 +47,13 @@ def write_report(
         "gaps": _gaps(list(presentations), found),
         "environments": _environments(all_results),
     }
-    write_text(out / "report.html", _render("page.html", content))
+    write_text(out / "report.html", _fill("page.html", content))
     if list(shown or all_results) == list(all_results):  # Or its links would lose their tables.
-        write_text(out / "claims.md", _render("claims.md.jinja", content))
+        write_text(out / "claims.md", _fill("claims.md.jinja", content))
     return out / "report.html"
 
 
-def _render(template: str, content: Mapping[str, Any]) -> str:
+def _fill(template: str, content: Mapping[str, Any]) -> str:
     is_html = template.endswith(".html")
     templates = Environment(
         loader=PackageLoader(__package__, ""),
@@ -107,7 +107,8 @@ def _section(presentation: Presentation, results: Results) -> dict[str, Any]:
         "tables": tables_of(presentation, results),
         "figures": [
             (plot, base64.b64encode(images["png"]).decode())
-            for plot, images in render_figures(presentation, results, ["png"])
+            for plot in presentation.plots
+            if (images := render(plot, results, ["png"]))
         ],
     }
 

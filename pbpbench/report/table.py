@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -86,28 +87,24 @@ class Table:
     def shown(self) -> pd.DataFrame:
         return self.data if self.view is None else self.view
 
+    @cached_property
     def shown_columns(self) -> list[Column]:
+        """Each with `is_number` set, if it holds numbers."""
         return [
-            column
-            for column in self.columns
-            if column.key in self.shown and self.shown[column.key].notna().any()
+            replace(each, is_number=True)
+            if each.decimals is not None or is_numeric_dtype(self.shown[each.key])
+            else each
+            for each in self.columns
+            if each.key in self.shown and self.shown[each.key].notna().any()
         ]
 
     def groups(self) -> list[tuple[str, int]]:
         """Each upper heading with the number of columns under it; none if no column has one."""
-        names = [column.group for column in self.shown_columns()]
+        names = [column.group for column in self.shown_columns]
         return [(name, len(list(run))) for name, run in groupby(names)] if any(names) else []
 
-    def right_aligned(self) -> list[bool]:
-        return [
-            is_numeric_dtype(self.shown[column.key])
-            or column.decimals is not None
-            or column.is_number
-            for column in self.shown_columns()
-        ]
-
     def cells(self) -> list[list[Cell]]:
-        columns = self.shown_columns()
+        columns = self.shown_columns
         return [
             [
                 _cell(column, row, column.is_quoted or place in self.quoted_rows)
@@ -118,7 +115,7 @@ class Table:
 
     def block_starts(self) -> set[int]:
         """The rows at which the first column changes, if it holds some value for several rows."""
-        labels = self.shown[self.shown_columns()[0].key].ffill().tolist()
+        labels = self.shown[self.shown_columns[0].key].ffill().tolist()
         starts = {row for row in range(1, len(labels)) if labels[row] != labels[row - 1]}
         return starts if len(starts) < len(labels) - 1 else set()
 

@@ -27,7 +27,7 @@ def describe_tables(presentation: Presentation, results: Results, out: Path) -> 
     """The main table as plain text, or else all but the appendices; and the names of the rest."""
     tables = tables_of(presentation, results)
     shown = [each for each in tables if each.is_main] or [t for t in tables if not t.appendix]
-    blocks = [as_text(*_captioned(table, presentation, results)) for table in shown]
+    blocks = [as_text(_captioned(table, presentation, results)) for table in shown]
     if rest := [table.name for table in tables if not any(table is each for each in shown)]:
         names = paragraph(f"{listed(rest)}.")
         blocks.append(f"Also in {out / 'tables'}, as .md, .tex and .csv:\n{names}")
@@ -50,7 +50,7 @@ def write_tables(presentation: Presentation, results: Results, out: Path) -> lis
                     write_csv(table.data, path)
                 else:
                     as_format = as_markdown if suffix == "md" else as_latex
-                    write_text(path, as_format(*_captioned(table, presentation, results)))
+                    write_text(path, as_format(_captioned(table, presentation, results)))
             except PermissionError:
                 unwritten.append(path)
         if table.bibliography:
@@ -63,9 +63,9 @@ def _all_tables(presentation: Presentation, results: Results) -> Sequence[Table]
     return presentation.tables(results)
 
 
-def _captioned(table: Table, presentation: Presentation, results: Results) -> tuple[Table, str]:
-    """The table and its caption, with all that is to be said of the runs in one or the other."""
+def _captioned(table: Table, presentation: Presentation, results: Results) -> Table:
+    """With all that is to be said of the runs, in its caption or its notes."""
     caption, remarks = f"{table.caption} {provenance(results)}".strip(), caveats(results)
     if remarks and presentation.short_captions:
-        return replace(table, notes=[remarks, *table.notes]), caption
-    return table, f"{caption} {remarks}".strip()
+        return replace(table, caption=caption, notes=[remarks, *table.notes])
+    return replace(table, caption=f"{caption} {remarks}".strip())

@@ -14,14 +14,12 @@ from pbpbench.runner.plan.plans import Plan, require_library
 from pbpbench.runner.plan.request import Request, is_catalogued
 from pbpbench.runner.store.exports import row_scores
 from pbpbench.runner.store.folder import Folder, holding
-from pbpbench.runner.store.manifest import DatasetRuns, Series, read_manifest, write_manifest
+from pbpbench.runner.store.manifest import DatasetEntry, Series, read_manifest, write_manifest
 from pbpbench.runner.store.results import Results, find_method
-from pbpbench.runner.verify import Repeated, Verifier, confirms, take_sample
+from pbpbench.runner.verify import Budget, Repeated, Verifier, confirms, take_sample
 from pbpbench.waiting import waiting
 
-SECONDS, MOST_REPEATS = 0.5, 20
-"""The sample of each data set and method: the first repeats, as many as took so long to train."""
-COSTLY_SECONDS = 10
+BUDGET = Budget(seconds=0.5, most=20, costly=10)
 """Three runs of each booster on each large set would take hours."""
 
 
@@ -48,7 +46,7 @@ class Checked:
         return [each for repeated in self.repeated.values() for each in repeated]
 
 
-def _is_named(source: str, entry: DatasetRuns) -> bool:
+def _is_named(source: str, entry: DatasetEntry) -> bool:
     """Whether an item of `--datasets` means this data set: by its name, or as its file."""
     name = entry.info.name
     if entry.info.in_catalogue:
@@ -84,7 +82,7 @@ def check_results(
         if sources and not named:
             continue
         checked = Checked(protocol.name, name, len(rows), named)
-        present = {method: entry.methods[method] for method in rows["method"].unique()}
+        present = {method: manifest.series[name, method] for method in rows["method"].unique()}
         checked.is_broken = not lost.isdisjoint(present)
         for method, series in present.items():
             if reason := absent.get(method) or _obstacle(plan, method, series, in_full):
@@ -113,7 +111,7 @@ def accept(out: Path, found: Sequence[Checked]) -> None:
                 for checked in found
                 for method, series in checked.confirmed.items()
                 if checked.protocol == protocol
-                and (shown := manifest.find(checked.dataset, method))
+                and (shown := manifest.series.get((checked.dataset, method)))
                 and shown.key == series.key
             }
             write_manifest(out / protocol, manifest.with_series(changes))
@@ -135,18 +133,8 @@ def _verify(
 ) -> None:
     plan, info = verifier.plan, describe_dataset(verifier.dataset)
     samples = {
-        method: take_sample(
-            plan,
-            info,
-            method,
-            series,
-            _as_shown(folder, series),
-            folder.curves,
-            seconds=SECONDS,
-            most=MOST_REPEATS,
-            costly=COSTLY_SECONDS,
-        )
-        for method, series in wanted.items()
+        name: take_sample(plan, info, name, each, _as_shown(folder, each), folder.curves, BUDGET)
+        for name, each in wanted.items()
     }
     checked.repeated = verifier.verify(samples)
     for method, series in wanted.items():
@@ -169,7 +157,7 @@ def _as_shown(folder: Folder, series: Series) -> dict[int, Outcome]:
     }
 
 
-def _load(results: Results, entry: DatasetRuns, named: Sequence[str]) -> Dataset:
+def _load(results: Results, entry: DatasetEntry, named: Sequence[str]) -> Dataset:
     protocol, info = results.protocol, entry.info
     if not protocol.takes_datasets:
         return protocol.make_dataset(info.name)

@@ -17,7 +17,7 @@ from pbpbench.runner.store.folder import Folder
 from pbpbench.runner.store.manifest import Manifest, Pair, Series, distinct
 from pbpbench.runner.store.old_formats import stored_job, stored_keys
 from pbpbench.runner.store.results import codes_of
-from pbpbench.runner.verify import Repeated, Sample, confirms, cost, take_sample
+from pbpbench.runner.verify import Budget, Repeated, Sample, confirms, cost, take_sample
 
 log = logging.getLogger(__name__)
 
@@ -31,22 +31,22 @@ class Reuse:
     def __init__(self, plan: Plan, today: Manifest, folder: Folder, *, force: bool) -> None:
         self._plan, self._today, self._folder, self._force = plan, today, folder, force
         old = folder.manifest
-        self._old = old if old and old.matches(today) else replace(today, datasets={})
+        self._old = old if old and old.matches(today) else today.without(today.series)
         self._kept: dict[Pair, Series] = {}
         self._failed: set[Pair] = set()
         self._moved: set[str] = set()
         self.doubted: dict[Pair, Sample] = {}
         """The series that other code made, until `settle` has judged them."""
-        for dataset, method, series in () if force else today.series():
-            if not (earlier := self._earlier(dataset, method, series)):
+        for pair, series in () if force else today.series.items():
+            if not (earlier := self._earlier(pair)):
                 continue
             if earlier.code == series.code or earlier.key == series.key:
-                self._keep(dataset, method, earlier)
-            elif earlier.short_runs or not plan.needs_short_runs(method):
-                info, outcomes = today.datasets[dataset].info, folder.outcomes(earlier.key)
+                self._keep(pair, earlier)
+            elif earlier.short_runs or not plan.needs_short_runs(pair[1]):
+                info, outcomes = today.datasets[pair[0]].info, folder.outcomes(earlier.key)
                 curves = {} if folder.files(earlier.key) else folder.curves
-                self.doubted[dataset, method] = take_sample(
-                    plan, info, method, earlier, outcomes, curves, seconds=CHEAP_SECONDS
+                self.doubted[pair] = take_sample(
+                    plan, info, pair[1], earlier, outcomes, curves, Budget(CHEAP_SECONDS)
                 )
 
     @property
@@ -59,6 +59,14 @@ class Reuse:
             if not (dataset in retimed and self._plan.is_timed(method))
         }
         return self._today.with_series(kept).without(self._failed)
+
+    def to_run(self) -> list[Run]:
+        """Within a data set, the methods take turns."""
+        runs, datasets = [], self._today.datasets
+        for (dataset, method), series in self.manifest.series.items():
+            repeats = range(series.planned) if self._force else self._lacking(method, series)
+            runs += self._plan.repeats(datasets[dataset].info, method, repeats, series.key)
+        return sorted(runs, key=lambda run: (list(datasets).index(run.dataset), run.repeat))
 
     def leaving(self) -> set[Pair]:
         """The folder's series that were not asked for, and must not share a table with the new."""
@@ -77,116 +85,100 @@ class Reuse:
 
         return {
             (dataset, method)
-            for dataset, method, series in self._old.series()
-            if not self._today.find(dataset, method)
+            for (dataset, method), series in self._old.series.items()
+            if (dataset, method) not in self._today.series
             and (has_moved(method, series) or has_other_times(dataset, method, series))
         }
 
-    def stored(self, manifest: Manifest) -> set[str]:
-        """The keys of its runs that need not be made."""
-        return {
-            f"{series.key}-{repeat}"
-            for _, method, series in manifest.series()
-            for repeat in self._held(method, series)
-        }
-
-    def count(self, runs: Sequence[Run], stored: Collection[str]) -> str:
-        """As in: 12 runs, 8 stored, 4 to run."""
-        fresh = [run for run in runs if run.key not in stored]
-        text = f"{len(runs)} runs, {len(runs) - len(fresh)} stored"
-        old = {pair: self._folder.outcomes(each.series.key) for pair, each in self.doubted.items()}
-        doubted = sum(run.repeat in old.get((run.dataset, run.method), ()) for run in fresh)
+    def count(self, datasets: Collection[str]) -> str:
+        """The runs on these data sets, as in: 12 runs, 8 stored, 4 to run."""
+        planned = fresh = doubted = repeated = 0
+        for (dataset, method), series in self.manifest.series.items():
+            if dataset not in datasets:
+                continue
+            lacking = self._lacking(method, series)
+            planned, fresh = planned + series.planned, fresh + len(lacking)
+            if sample := self.doubted.get((dataset, method)):
+                doubted += len(lacking & self._folder.outcomes(sample.series.key).keys())
+                is_made = (self._folder.is_stored(run.key) for run in sample.runs)
+                repeated += len(sample.runs) - (0 if sample.is_short else sum(is_made))
+        text = f"{planned} runs, {planned - fresh} stored"
         if not doubted:
-            return f"{text}, {len(runs if self._force else fresh)} to run"
-        if len(fresh) > doubted:
-            text += f", {len(fresh) - doubted} to run"
-        datasets = {run.dataset for run in runs}
-        repeated = sum(
-            sample.is_short or not self._folder.is_stored(run.key)
-            for sample in self.doubted.values()
-            for run in sample.runs
-            if run.dataset in datasets
-        )
+            return f"{text}, {planned if self._force else fresh} to run"
+        if fresh > doubted:
+            text += f", {fresh - doubted} to run"
         return f"{text}, {doubted} made by other code, {repeated} to repeat to check those"
 
     def settle(self, found: Mapping[Pair, Sequence[Repeated]]) -> None:
         """Keep each doubted series that its sample confirms."""
         self._moved = {pair[1] for pair, runs in found.items() if any(e.has_moved for e in runs)}
         kept = 0
-        for (dataset, method), repeated in found.items():
-            earlier = self.doubted[dataset, method].series
-            today = self._today.datasets[dataset].methods[method]
+        for pair, repeated in found.items():
+            earlier, today = self.doubted[pair].series, self._today.series[pair]
             old, new = self._folder.outcomes(earlier.key), self._folder.files(today.key)
             # A method that has moved elsewhere may have moved outside this sample.
-            is_trusted = method not in self._moved or new.keys() >= old.keys()
-            if method not in self._moved and not all(each.holds for each in repeated):
-                self._failed.add((dataset, method))  # What is shown is replaced only on success.
-            elif confirms(repeated) and is_trusted and self._is_fuller(earlier, today):
-                self._keep(dataset, method, earlier)
+            has_moved = pair[1] in self._moved
+            is_trusted = not has_moved or new.keys() >= old.keys()
+            # Today's runs take over if they are more, or as many and the only ones with files.
+            is_fuller = len(old) > len(new) or len(self._folder.files(earlier.key)) >= len(new)
+            if not (has_moved or all(each.holds for each in repeated)):
+                self._failed.add(pair)  # What is shown is replaced only on success.
+            elif confirms(repeated) and is_trusted and is_fuller:
+                self._keep(pair, earlier)
                 kept += len(old)
             elif new.keys() >= set(range(earlier.planned)):
-                self._kept[dataset, method] = replace(
-                    today, planned=max(today.planned, earlier.planned)
-                )
+                self._kept[pair] = replace(today, planned=max(today.planned, earlier.planned))
         if kept:
-            name = self._today.protocol
-            log.info(f"{name}: today's code confirms {kept} runs, which are kept.")
+            log.info(f"{self._today.protocol}: today's code confirms {kept} runs, which are kept.")
         self.doubted = {}
 
-    def _keep(self, dataset: str, method: str, earlier: Series) -> None:
-        today = self._today.datasets[dataset].methods[method]
-        self._kept[dataset, method] = replace(earlier.confirmed_by(today), planned=today.planned)
+    def _keep(self, pair: Pair, earlier: Series) -> None:
+        today = self._today.series[pair]
+        self._kept[pair] = replace(earlier.confirmed_by(today), planned=today.planned)
 
-    def _is_fuller(self, earlier: Series, today: Series) -> bool:
-        """Not if today's runs are more, nor if they are as many and the only ones with files."""
-        old, files = self._folder.outcomes(earlier.key), self._folder.files(earlier.key)
-        new = self._folder.files(today.key)
-        return len(old) > len(new) or len(files) >= len(new)
-
-    def _held(self, method: str, series: Series) -> Collection[int]:
-        """The repeats that need not run. A cheap row of runs.csv is run again, to get its file."""
-        outcomes = self._folder.outcomes(series.key)
-        is_cheap = sum(map(cost, outcomes.values())) <= CHEAP_SECONDS
+    def _lacking(self, method: str, series: Series) -> set[int]:
+        """The repeats that must run. A cheap row of runs.csv is run again, to get its file."""
+        held = self._folder.outcomes(series.key)
+        is_cheap = sum(map(cost, held.values())) <= CHEAP_SECONDS
         if is_cheap and not self._plan.needs_short_runs(method):
-            return self._folder.files(series.key)
-        return outcomes
+            held = self._folder.files(series.key)
+        return set(range(series.planned)) - held.keys()
 
     def _retimed(self) -> set[str]:
         """The data sets on which a run is to be timed. All their times must then be today's."""
         return {
             dataset
-            for dataset, method, series in self._today.with_series(self._kept).series()
+            for (dataset, method), series in {**self._today.series, **self._kept}.items()
             if self._plan.is_timed(method)
             and (dataset, method) not in {*self.doubted, *self._failed}
-            and (self._force or set(range(series.planned)) - set(self._held(method, series)))
+            and (self._force or self._lacking(method, series))
         }
 
-    def _earlier(self, dataset: str, method: str, today: Series) -> Series | None:
+    def _earlier(self, pair: Pair) -> Series | None:
         """The same job's series: the one that the folder shows, or else the store's longest."""
-        shown = self._old.find(dataset, method)
+        (dataset, method), shown = pair, self._old.series.get(pair)
         if (
             shown
-            and shown.job in ("", today.job)
+            and shown.job in ("", self._today.series[pair].job)
             and self._old.datasets[dataset].digest == self._today.datasets[dataset].digest
             and self._folder.outcomes(shown.key)
         ):
             is_ours = all(each["cpu"] == cpu_model() for each in shown.environments)
             return shown if is_ours or not self._plan.is_timed(method) else None
-        return self._in_store.get((dataset, method))
+        return self._in_store.get(pair)
 
     @cached_property
     def _in_store(self) -> dict[Pair, Series]:
+        today = self._today
         found: dict[Pair, Series] = {}
         for key, run in self._folder.first_runs():
-            today = self._today.find(run.dataset, run.method)
-            if not today or (run.dataset, run.method) in found:
-                continue
-            data = self._today.datasets[run.dataset].digest
-            if today.job == stored_job(run.settings) and key in stored_keys(
-                run, data, self._today.seed
+            pair = run.dataset, run.method
+            if (
+                pair in today.series.keys() - found.keys()
+                and today.series[pair].job == stored_job(run.settings)
+                and key in stored_keys(run, today.datasets[run.dataset].digest, today.seed)
             ):
                 places = distinct(each.environment for each in self._folder.files(key).values())
                 release = places[0]["libraries"]["pbpbench"]
-                series = Series(key, 0, release=release, environments=tuple(places))
-                found[run.dataset, run.method] = series
+                found[pair] = Series(key, 0, release=release, environments=tuple(places))
         return found

@@ -91,14 +91,11 @@ class Session:
         self, folder: Folder, plan: Plan, today: Manifest, datasets: Mapping[str, Dataset]
     ) -> Results | None:
         reuse = Reuse(plan, today, folder, force=self._force)
-        planned = reuse.manifest
-        log.info(f"{plan.protocol.name}: {reuse.count(plan.runs(planned), reuse.stored(planned))}.")
+        log.info(f"{plan.protocol.name}: {reuse.count(datasets)}.")
         if reuse.doubted:
             self._settle(reuse, folder, plan, datasets)
-            planned = reuse.manifest
-        stored = () if self._force else reuse.stored(planned)
-        to_run = [run for run in plan.runs(planned) if run.key not in stored]
-        merged = merge_into(folder, planned, leaving=reuse.leaving(), force=self._force)
+        to_run = reuse.to_run()
+        merged = merge_into(folder, reuse.manifest, leaving=reuse.leaving(), force=self._force)
         manifest = self._with_short_runs(merged, today, plan, datasets)
 
         def store(run: Run, outcome: Outcome) -> None:
@@ -140,9 +137,9 @@ class Session:
     ) -> Manifest:
         """Give them to each series of today's code that later code could not confirm otherwise."""
         changes = {}
-        for name, method, series in manifest.series():
-            own = today.find(name, method)
-            if own and own.key == series.key and plan.needs_short_runs(method):
+        for (name, method), own in today.series.items():
+            series = manifest.series.get((name, method))
+            if series and own.key == series.key and plan.needs_short_runs(method):
                 verifier = Verifier(plan, datasets[name], self._pool(plan))
                 short_runs = series.short_runs or verifier.make_short_runs(method, series.planned)
                 changes[name, method] = replace(series, short_runs=short_runs)
@@ -181,12 +178,11 @@ def preview(plan: Plan, out: Path, *, force: bool) -> str:
     datasets, uncounted = gather_datasets(plan, describe_source, folder.path)
     reuse = Reuse(plan, plan.manifest([info for _, info in datasets], {}), folder, force=force)
     manifest = reuse.manifest
-    runs, stored = plan.runs(manifest), reuse.stored(manifest)
-    lines = [f"{plan.protocol.name}: {reuse.count(runs, stored)}"]
+    lines = [f"{plan.protocol.name}: {reuse.count(manifest.datasets)}"]
     for name, entry in manifest.datasets.items():
-        count = reuse.count([run for run in runs if run.dataset == name], stored)
+        methods = ", ".join(method for dataset, method in manifest.series if dataset == name)
         download = "; needs a download" if entry.info.in_catalogue and needs_download(name) else ""
-        lines.append(f"  {name}: {count} ({', '.join(entry.methods)}){download}")
+        lines.append(f"  {name}: {reuse.count([name])} ({methods}){download}")
     lines += [f"  {source}: not counted" for source in uncounted]
     if folder.manifest and not folder.manifest.matches(manifest):
         lines.append(f"  The results for {folder.manifest.options()} would be replaced.")

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -94,6 +94,15 @@ def cost(outcome: Outcome) -> float:
     return max(outcome.seconds, float(np.nan_to_num(outcome.scores.get("train_seconds", 0.0))))
 
 
+class Budget(NamedTuple):
+    """A sample has a series' first repeats: as many as took `seconds`, but never too few."""
+
+    seconds: float
+    most: int | None = None
+    costly: float = math.inf
+    """Of runs that each took longer, one is enough."""
+
+
 def take_sample(
     plan: Plan,
     dataset: DatasetInfo,
@@ -101,22 +110,18 @@ def take_sample(
     series: Series,
     old: Mapping[int, Outcome],
     curves: Mapping[str, pd.DataFrame],
-    *,
-    seconds: float,
-    most: int | None = None,
-    costly: float = math.inf,
+    budget: Budget,
 ) -> Sample:
-    """The series' short runs, or else its first repeats: as many as took so long, never too few.
-
-    Of runs that each took longer than `costly`, one is enough.
-    """
+    """The series' short runs, or else its first repeats."""
     if series.short_runs:
         short = dict(enumerate(map(Outcome, series.short_runs)))
         return Sample(series, _short_runs(plan, dataset, method, len(short)), short, {})
     # The median, since a process's first run also waits for imports and compilation.
     each = statistics.median(map(cost, old.values()))
-    count = max(1 if each > costly else FEWEST_REPEATS, int(seconds / each) if each else len(old))
-    return Sample(series, plan.repeats(dataset, method, sorted(old)[:count][:most]), old, curves)
+    fewest = 1 if each > budget.costly else FEWEST_REPEATS
+    count = max(fewest, int(budget.seconds / each) if each else len(old))
+    repeats = sorted(old)[:count][: budget.most]
+    return Sample(series, plan.repeats(dataset, method, repeats), old, curves)
 
 
 @dataclass(frozen=True)

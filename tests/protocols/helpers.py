@@ -11,7 +11,7 @@ from pbpbench.data.info import DatasetInfo, describe_dataset
 from pbpbench.evaluation.run import Run
 from pbpbench.protocols import PRESENTATIONS, PROTOCOLS
 from pbpbench.runner.code import todays_code
-from pbpbench.runner.store.manifest import DatasetRuns, Manifest, Series
+from pbpbench.runner.store.manifest import DatasetEntry, Manifest, Series
 from pbpbench.runner.store.results import make_results
 
 PLACE = {
@@ -66,7 +66,7 @@ def results_of(
     """Results with these rows in runs.csv. `options` are the manifest's."""
     options = {"seed": 0, "quick": False, "overrides": {}} | options
     runs = pd.DataFrame(rows).assign(seed=0, quick=options["quick"])
-    protocol, datasets = PROTOCOLS[name], {}
+    protocol, datasets, series = PROTOCOLS[name], {}, {}
     for dataset, own in runs.groupby("dataset", sort=False):
         info = DatasetInfo(
             name=dataset,
@@ -79,14 +79,17 @@ def results_of(
             in_catalogue=in_catalogue,
         )
         counts = own.groupby("method", sort=False).size()
-        methods = {
-            method: Series("0", planned or count, *_code(name, method), environments=(PLACE,))
+        series |= {
+            (dataset, method): Series(
+                "0", planned or count, *_code(name, method), environments=(PLACE,)
+            )
             for method, count in counts.items()
         }
-        datasets[dataset] = DatasetRuns(info, "0", methods)
+        datasets[dataset] = DatasetEntry(info, "0")
     manifest = Manifest(
         protocol=name,
         datasets=datasets,
+        series=series,
         **options,
     )
     return make_results(protocol, manifest, runs, extras or {})

@@ -10,10 +10,10 @@ from pbpbench.report.latex import as_latex, escape_latex
 from pbpbench.report.table import Column, Table, show_number
 
 
-def one_row(name):
+def one_row(name, caption=""):
     data = pd.DataFrame({"name": [name], "score": [-2.5], "score_se": [0.126], "empty": [None]})
     columns = [Column("name", "Name"), Column("score", "Score", 2), Column("empty", "Empty")]
-    return Table("t", "Title", "", data, columns)
+    return Table("t", "Title", caption, data, columns)
 
 
 @pytest.mark.parametrize(
@@ -35,10 +35,10 @@ def test_numbers(arguments, text):
 
 def test_each_format_shows_the_error_and_drops_an_empty_column():
     assert "Name           Score\n------  ------------\na       -2.50 ± 0.13" in as_text(
-        one_row("a"), ""
+        one_row("a")
     )
-    assert "| Name | Score |\n| --- | ---: |\n| a | -2.50 ± 0.13 |" in as_markdown(one_row("a"), "")
-    assert r"a & $-$2.50{\scriptsize$\pm$0.13} \\" in as_latex(one_row("a"), "")
+    assert "| Name | Score |\n| --- | ---: |\n| a | -2.50 ± 0.13 |" in as_markdown(one_row("a"))
+    assert r"a & $-$2.50{\scriptsize$\pm$0.13} \\" in as_latex(one_row("a"))
 
 
 def test_latex_commands_stay_text():
@@ -49,7 +49,7 @@ def test_latex_commands_stay_text():
 def test_no_name_changes_a_tables_shape(name):
     for render, separator in [(as_markdown, "|"), (as_latex, "&"), (as_text, "\x1b")]:
         plain, hostile = (
-            re.sub(r"\\.", "", render(one_row(text), f"Of {text}")) for text in ("a", name)
+            re.sub(r"\\.", "", render(one_row(text, f"Of {text}"))) for text in ("a", name)
         )
         for mark in (separator, "\n"):
             assert hostile.count(mark) == plain.count(mark)
@@ -70,7 +70,7 @@ def grouped():
 
 
 def test_each_format_shows_groups_bold_cells_verdicts_and_notes():
-    text, markdown, latex = (render(grouped(), "") for render in (as_text, as_markdown, as_latex))
+    text, markdown, latex = (render(grouped()) for render in (as_text, as_markdown, as_latex))
     assert text.splitlines()[2:7] == [
         "       --- Both ---",
         "Set        X      Y",

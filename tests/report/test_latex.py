@@ -35,8 +35,10 @@ def folder(tmp_path_factory):
     ]
     data = pd.DataFrame({"name": names, "score": -1.0, "score_bold": True})
     columns = [Column("name", "Name"), Column("score", "Score", group="50% & more")]
-    awkward = Table("awkward", "[A] title]", "", data, columns, notes=["[1] A_source."] * 5)
-    (out / "tables/awkward.tex").write_text(as_latex(awkward, "Words. " * 90), encoding="utf-8")
+    awkward = Table(
+        "awkward", "[A] title]", "Words. " * 90, data, columns, notes=["[1] A_source."] * 5
+    )
+    (out / "tables/awkward.tex").write_text(as_latex(awkward), encoding="utf-8")
     return out
 
 

@@ -72,7 +72,7 @@ def timed_alike(results: Results) -> tuple[str, set[Pair]]:
     timed = results.runs.dropna(subset="train_seconds")
     own = set(zip(timed["dataset"], timed["method"], strict=True)) - results.borrowed.keys()
     processors = {}
-    for dataset, method, series in results.manifest.series():
+    for (dataset, method), series in results.manifest.series.items():
         names = {place["cpu"] for place in series.environments}
         if (dataset, method) in own and len(names) == 1:
             processors[dataset, method] = names.pop()

@@ -24,7 +24,7 @@ from pbpbench.runner.environment import cpu_model, library_version
 from pbpbench.runner.plan.request import Request, check_names, made_up_sets, takes_method
 from pbpbench.runner.protocol import Protocol
 from pbpbench.runner.store.manifest import (
-    DatasetRuns,
+    DatasetEntry,
     Manifest,
     Series,
     read_manifest,
@@ -52,8 +52,16 @@ class Plan:
 
     def manifest(self, datasets: Sequence[DatasetInfo], missing: Mapping[str, str]) -> Manifest:
         """What it comes to on these data sets, all by today's code."""
-        entries = [self._entry(dataset) for dataset in datasets]
-        planned = {name: self.methods[name] for entry in entries for name in entry.methods}
+        series = {
+            (dataset.name, name): self.series(dataset, name, repeats)
+            for dataset in datasets
+            for name, method in self.methods.items()
+            if method.runs_on(dataset)
+            and not self._is_shipped(dataset, method)
+            and (repeats := self._count_repeats(dataset, method))
+        }
+        entries = {dataset.name: self._entry(dataset) for dataset in datasets}
+        planned = {name: self.methods[name] for _, name in series}
         relabelled = {
             name: method.spec
             for name, method in self.methods.items()
@@ -66,7 +74,8 @@ class Plan:
             seed=self.request.seed,
             quick=self.request.quick,
             overrides=_as_stored(self.overrides),
-            datasets={entry.info.name: entry for entry in entries if entry.methods},
+            datasets={name: entries[name] for name, _ in series},
+            series=series,
             missing=missing,
             estimators={name: each.spec for name, each in planned.items() if each.spec}
             | relabelled,
@@ -94,39 +103,21 @@ class Plan:
             return Method(method.name, method.make, recall=outside.of_run(run), spec=method.spec)
         return method
 
-    def runs(self, manifest: Manifest) -> list[Run]:
-        """Those of a manifest of this plan. Within a data set, the methods take turns."""
-        runs = []
-        for entry in manifest.datasets.values():
-            own = [
-                run
-                for method, series in entry.methods.items()
-                for run in self.repeats(entry.info, method, range(series.planned), series.key)
-            ]
-            runs += sorted(own, key=lambda run: run.repeat)
-        return runs
-
     def repeats(
         self, dataset: DatasetInfo, method: str, repeats: Iterable[int], key: str = ""
     ) -> list[Run]:
         """Runs of the series `key`, which is today's unless it is given."""
         names = self.protocol.name, dataset.name, method
         settings, seed = self._settings(dataset, method), self.request.seed
-        key = key or self.key(dataset, method, settings)
+        key = key or self._key(dataset, method, settings)
         return [Run(*names, n, repeat_seed(seed, n), settings, f"{key}-{n}") for n in repeats]
 
     def series(self, dataset: DatasetInfo, method: str, planned: int = 0) -> Series:
         """As today's code would make it."""
         settings = self._settings(dataset, method)
         source, libraries = settings["code"]
-        key, job = self.key(dataset, method, settings), job_digest(settings)
+        key, job = self._key(dataset, method, settings), job_digest(settings)
         return Series(key, planned, source, libraries, __version__, job)
-
-    def key(self, dataset: DatasetInfo, method: str, settings: Settings) -> str:
-        """A hash of all that decides a series' results, which for times includes the processor."""
-        processor = [cpu_model()] if self.is_timed(method) else []
-        job = dataset.name, self._data_digest(dataset), method, settings, self.request.seed
-        return digest(self.protocol.name, *job, *processor)
 
     def is_timed(self, method: str) -> bool:
         return self.protocol.timed and self.methods[method].timed
@@ -135,23 +126,22 @@ class Plan:
         """Whether its runs cannot be made again to confirm them."""
         return self.protocol.timed or not self.methods[method].repeatable
 
-    def _entry(self, dataset: DatasetInfo) -> DatasetRuns:
-        methods = {
-            name: self.series(dataset, name, repeats)
-            for name, method in self.methods.items()
-            if method.runs_on(dataset)
-            and not self._is_shipped(dataset, method)
-            and (repeats := self._count_repeats(dataset, method))
-        }
+    def _entry(self, dataset: DatasetInfo) -> DatasetEntry:
         table = {"path": dataset.source, "options": vars(self.request.table_options)}
         table = _as_stored(table) if dataset.source else {}
-        return DatasetRuns(dataset, self._data_digest(dataset), methods, table)
+        return DatasetEntry(dataset, self._data_digest(dataset), table)
 
     def _is_shipped(self, dataset: DatasetInfo, method: Method) -> bool:
         """Whether it is only another label for runs that the reference has, as `GP=gp` is."""
-        if not (self.shipped and self.shipped.find(dataset.name, method.spec)):
+        if not (self.shipped and (dataset.name, method.spec) in self.shipped.series):
             return False
         return self.shipped.datasets[dataset.name].digest == self._data_digest(dataset)
+
+    def _key(self, dataset: DatasetInfo, method: str, settings: Settings) -> str:
+        """A hash of all that decides a series' results, which for times includes the processor."""
+        processor = [cpu_model()] if self.is_timed(method) else []
+        job = dataset.name, self._data_digest(dataset), method, settings, self.request.seed
+        return digest(self.protocol.name, *job, *processor)
 
     def _data_digest(self, dataset: DatasetInfo) -> str:
         # Stored keys depend on these very terms, the None among them.

@@ -39,7 +39,7 @@ def summarise(manifest: Manifest, runs: pd.DataFrame) -> pd.DataFrame:
     """Means and standard errors for each planned series, also one that has no run yet."""
     pair = ["dataset", "method"]
     planned = pd.DataFrame(
-        [(dataset, method, series.planned) for dataset, method, series in manifest.series()],
+        [(*names, series.planned) for names, series in manifest.series.items()],
         columns=[*pair, "planned"],
     ).set_index(pair)
     scores = runs.drop(columns=_LABELS)

@@ -47,10 +47,14 @@ class Folder:
         """As it was found, like the CSV files. One that is damaged counts as absent."""
         self.rows: dict[str, exports.Row] = {}
         self.curves: dict[str, pd.DataFrame] = {}
-        with suppress(PbpbenchError):
+        self.is_damaged = False
+        """Whether a CSV file could not be read, so that its rows are not known."""
+        try:
             self.rows = exports.read_rows(path)
             for stem in self.manifest.extras if self.manifest else ():
                 self.curves[stem] = exports.read_export(path / f"{stem}.csv")
+        except PbpbenchError:
+            self.is_damaged = True
         self.unwritten: list[Path] = []
         """The CSV files that the last export could not replace."""
         self._stored = {file.stem for file in (path / "store").glob("*.npz")}
@@ -110,9 +114,9 @@ class Folder:
         rows = {run.key: exports.run_row(run, outcome, manifest.quick) for run, outcome in finished}
         runs = exports.runs_frame(manifest, self.rows | rows)
         extras = self._extras(manifest, finished)
-        located = {(name, m): self._located(series) for name, m, series in manifest.series()}
         manifest = replace(
-            manifest.with_series(located),
+            manifest,
+            series={pair: self._located(each) for pair, each in manifest.series.items()},
             extras=tuple(extras),
             extra_rows={stem: len(frame) for stem, frame in extras.items()},
         )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -77,24 +77,12 @@ class Series:
 
 
 @dataclass(frozen=True)
-class DatasetRuns:
-    """A data set, and what is run on it."""
-
+class DatasetEntry:
     info: DatasetInfo
     digest: str
     """Of what its methods must share to be compared: the arrays and the splits."""
-    methods: Mapping[str, Series]
     table: Mapping[str, Any] = field(default_factory=dict)
     """For a table of the user's: its `path`, and the `options` that it was read with."""
-
-    def merge(self, newer: "DatasetRuns") -> "DatasetRuns":
-        methods = dict(self.methods) if self.digest == newer.digest else {}
-        for method, series in newer.methods.items():
-            if (older := methods.get(method)) and older.key == series.key:
-                planned = max(older.planned, series.planned)
-                series = replace(older.confirmed_by(series), planned=planned)
-            methods[method] = series
-        return replace(newer, methods=methods)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +91,9 @@ class Manifest:
     seed: int
     quick: bool
     overrides: Mapping[str, Any]
-    datasets: Mapping[str, DatasetRuns]
+    datasets: Mapping[str, DatasetEntry]
+    series: Mapping[Pair, Series]
+    """In the order of the data sets."""
     missing: Mapping[str, str] = field(default_factory=dict)
     estimators: Mapping[str, str] = field(default_factory=dict)
     """What `--methods` gave after the label of each of the user's; empty if that is not known."""
@@ -121,21 +111,13 @@ class Manifest:
     @property
     def environments(self) -> list[Environment]:
         """Each distinct one in which a run was made."""
-        return distinct(place for _, _, each in self.series() for place in each.environments)
-
-    def series(self) -> Iterator[tuple[str, str, Series]]:
-        for dataset, entry in self.datasets.items():
-            for method, series in entry.methods.items():
-                yield dataset, method, series
-
-    def find(self, dataset: str, method: str) -> Series | None:
-        return self.datasets[dataset].methods.get(method) if dataset in self.datasets else None
+        return distinct(place for each in self.series.values() for place in each.environments)
 
     def slots(self) -> dict[str, Slot]:
         """Each planned run's place, by its key."""
         return {
-            key: (dataset, method, repeat)
-            for dataset, method, series in self.series()
+            key: (*pair, repeat)
+            for pair, series in self.series.items()
             for repeat, key in enumerate(series.run_keys())
         }
 
@@ -149,47 +131,13 @@ class Manifest:
         return " ".join([f"--seed {self.seed}", *(["--quick"] if self.quick else []), *settings])
 
     def with_series(self, changes: Mapping[Pair, Series]) -> "Manifest":
-        datasets = {
-            name: replace(
-                entry, methods={m: changes.get((name, m), e) for m, e in entry.methods.items()}
-            )
-            for name, entry in self.datasets.items()
-        }
-        return replace(self, datasets=datasets)
+        return replace(self, series={**self.series, **changes})
 
     def without(self, pairs: Collection[Pair]) -> "Manifest":
-        """The same less these data sets' methods, and less any data set that has no other."""
-        datasets = {}
-        for name, entry in self.datasets.items():
-            if kept := {m: each for m, each in entry.methods.items() if (name, m) not in pairs}:
-                datasets[name] = replace(entry, methods=kept)
-        return replace(self, datasets=datasets)
-
-    def merge(self, newer: "Manifest") -> "Manifest":
-        """`newer`, with all of this manifest that still holds."""
-        if newer.reference is None:
-            newer = replace(newer, reference=self.reference)
-        kept = {name: label for name, label in self.labels.items() if label not in newer.estimators}
-        newer = replace(newer, labels={**kept, **newer.labels})
-        if not self.matches(newer):
-            return newer
-        # A label that now means something else must not keep its old runs on other data sets.
-        redefined = {
-            (dataset, method)
-            for dataset, method, _ in self.series()
-            if newer.estimators.get(method, before := self.estimators.get(method)) != before
-            and before
-        }
-        datasets = dict(self.without(redefined).datasets)
-        for name, entry in newer.datasets.items():
-            datasets[name] = datasets[name].merge(entry) if name in datasets else entry
-        missing = {**self.missing, **newer.missing}
+        """The same less these series, and less any data set that has no other."""
+        series = {pair: each for pair, each in self.series.items() if pair not in pairs}
         return replace(
-            newer,
-            datasets=datasets,
-            missing={name: why for name, why in missing.items() if name not in datasets},
-            estimators={**self.estimators, **newer.estimators},
-            extras=self.extras,
+            self, datasets={name: self.datasets[name] for name, _ in series}, series=series
         )
 
 
@@ -202,8 +150,10 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     fields, environments = asdict(manifest), manifest.environments
     for entry in fields["datasets"].values():
         entry["info"] = {name: entry["info"][name] for name in _INFO_FIELDS}
-        for series in entry["methods"].values():
-            series["environments"] = [environments.index(each) for each in series["environments"]]
+        entry["methods"] = {}
+    for (dataset, method), series in fields.pop("series").items():
+        series["environments"] = [environments.index(each) for each in series["environments"]]
+        fields["datasets"][dataset]["methods"][method] = series
     text = json.dumps({"format": FORMAT, **fields, "environments": environments}, indent=1)
     write_text(folder / FILE_NAME, text + "\n")
 
@@ -234,14 +184,11 @@ def read_sound_manifest(folder: Path) -> Manifest | None:
 def _parse(
     datasets: Mapping[str, Any], environments: list[Environment], extras: list[str], **options: Any
 ) -> Manifest:
-    def series(fields: dict[str, Any]) -> Series:
-        own = tuple(environments[place] for place in fields.pop("environments"))
-        return Series(short_runs=tuple(fields.pop("short_runs", ())), environments=own, **fields)
-
-    entries = {}
+    entries, series = {}, {}
     for name, entry in datasets.items():
-        methods = {method: series(fields) for method, fields in entry.pop("methods").items()}
-        entries[name] = DatasetRuns(
-            DatasetInfo(name=name, **entry.pop("info")), methods=methods, **entry
-        )
-    return Manifest(datasets=entries, extras=tuple(Path(stem).name for stem in extras), **options)
+        for method, fields in entry.pop("methods").items():
+            fields["environments"] = tuple(environments[place] for place in fields["environments"])
+            series[name, method] = Series(short_runs=tuple(fields.pop("short_runs", ())), **fields)
+        entries[name] = DatasetEntry(DatasetInfo(name=name, **entry.pop("info")), **entry)
+    stems = tuple(Path(stem).name for stem in extras)
+    return Manifest(datasets=entries, series=series, extras=stems, **options)

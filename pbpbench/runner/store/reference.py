@@ -25,7 +25,7 @@ def beside_reference(own: Results, asked: bool | None = None) -> Results:
     if not (reference := read_results(reference_folder(), protocol)):
         return own
     labels = dict(own.manifest.labels)
-    planned = list(dict.fromkeys(method for _, method, _ in own.manifest.series()))
+    planned = list(dict.fromkeys(method for _, method in own.manifest.series))
     if own.manifest.quick or own.manifest.overrides:
         # Under other settings, a method of the same name is another method.
         for name in reference.methods:
@@ -34,7 +34,7 @@ def beside_reference(own: Results, asked: bool | None = None) -> Results:
     reference = reference.relabelled(labels)
     borrowed = {
         (dataset, method): series.release.removesuffix(".0")
-        for dataset, method, series in reference.manifest.series()
+        for (dataset, method), series in reference.manifest.series.items()
         if dataset in own.datasets
         and method in reference.methods
         and own.manifest.datasets[dataset].digest == reference.manifest.datasets[dataset].digest

@@ -1,6 +1,6 @@
 """A protocol's exported results: all that tables, figures and claims may read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -35,7 +35,7 @@ class Results:
     """What `Protocol.export` gave."""
     out: Path | None = None
     """The folder of results that they are in."""
-    borrowed: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    borrowed: Mapping[Pair, str] = field(default_factory=dict)
     """The data sets and methods whose runs are the reference's, each with their release."""
     order: Sequence[str] = ()
     """The methods that come first, among which are those of `quoted`."""
@@ -73,21 +73,19 @@ class Results:
         return {(dataset, method): (done, planned) for dataset, method, done, planned in rows}
 
     @cached_property
-    def stale(self) -> dict[tuple[str, str], str]:
+    def stale(self) -> dict[Pair, str]:
         """The data sets and methods whose runs today's code has not made or confirmed.
 
         With each is what differs: the "source", or only the "libraries".
         """
-        shown = set(zip(self.runs["dataset"], self.runs["method"], strict=True))
-        shown -= self.borrowed.keys()
-        today = codes_of(self.protocol, self.manifest, {method for _, method in shown})
+        own = {pair for pair, (done, _) in self.counts.items() if done} - self.borrowed.keys()
+        today = codes_of(self.protocol, self.manifest, {method for _, method in own})
         stale = {}
-        for dataset, method, series in self.manifest.series():
-            if (dataset, method) not in shown:
-                continue
+        for dataset, method in filter(own.__contains__, self.manifest.series):
+            series, code = self.manifest.series[dataset, method], today.get(method)
             if self._has_another_file(dataset, method, series.job):
                 stale[dataset, method] = "source"
-            elif series.code != (code := today.get(method)):
+            elif series.code != code:
                 is_ours = code and code.source == series.source
                 stale[dataset, method] = "libraries" if is_ours else "source"
         return stale
@@ -129,9 +127,7 @@ class Results:
                     frame = frame.iloc[np.argsort(places, stable=True)[np.sum(places < 0) :]]
             return frame
 
-        extras = {stem: rows(frame) for stem, frame in self.extras.items()}
-        runs, summary = rows(self.runs), rows(self.summary)
-        return replace(self, runs=runs, summary=summary, extras=extras, order=methods)
+        return replace(self._with_frames(rows), order=methods)
 
     def relabelled(self, labels: Mapping[str, str]) -> "Results":
         """The same, with new labels for the methods that `labels` names."""
@@ -142,21 +138,19 @@ class Results:
         def rows(frame: pd.DataFrame) -> pd.DataFrame:
             return frame.assign(method=frame["method"].map(label)) if "method" in frame else frame
 
-        datasets = {
-            name: replace(entry, methods={label(m): each for m, each in entry.methods.items()})
-            for name, entry in self.manifest.datasets.items()
-        }
+        series = {(name, label(m)): each for (name, m), each in self.manifest.series.items()}
         specs = self.manifest.estimators
         specs = {**specs, **{new: specs.get(old, old) for old, new in labels.items()}}
         return replace(
-            self,
-            manifest=replace(self.manifest, datasets=datasets, estimators=specs),
-            runs=rows(self.runs),
-            summary=rows(self.summary),
-            extras={stem: rows(frame) for stem, frame in self.extras.items()},
+            self._with_frames(rows),
+            manifest=replace(self.manifest, series=series, estimators=specs),
             borrowed={(name, label(m)): each for (name, m), each in self.borrowed.items()},
             order=list(map(label, self.order)),
         )
+
+    def _with_frames(self, change: Callable[[pd.DataFrame], pd.DataFrame]) -> "Results":
+        extras = {stem: change(frame) for stem, frame in self.extras.items()}
+        return replace(self, runs=change(self.runs), summary=change(self.summary), extras=extras)
 
 
 def find_method(protocol: Protocol, manifest: Manifest, name: str) -> Method:

@@ -117,7 +117,7 @@ def test_table_1_is_laid_out_as_the_papers():
 
     assert len(table(invented("early-stopping", scores), "table1").cells()) == 10
     results = invented("early-stopping", scores, methods=EVERY_RULE)
-    lines = as_text(table(results, "table1"), "").splitlines()
+    lines = as_text(table(results, "table1")).splitlines()
     assert lines[2].replace("-", " ").split() == ["Test", "RMSE", "Test", "log", "likelihood"]
     assert lines[3].split()[2:] == ["N", "Source", *["Baseline", "GL", "PQ", "Patience"] * 2]
     assert lines[5].split()[:5] == ["boston", "120", "ours", "3.35±0.00", "✓"]
@@ -251,7 +251,7 @@ def test_the_cost_of_large_batches_is_judged_on_full_ones():
     assert "on 6 of 6 sets" in found.evidence
     assert "on 0 of 6 sets" in found.note
     untimed = table(invented("mini-batch", batch_scores, methods=["full-64"]), "mini-batch")
-    assert not [column for column in untimed.shown_columns() if column.group]
+    assert not [column for column in untimed.shown_columns if column.group]
 
 
 def test_the_least_speed_up_is_not_rounded_up():

@@ -186,8 +186,8 @@ def test_other_measurements_of_a_collapse_go_against_the_paper(words, measured):
 
 def test_runs_of_other_code_give_no_verdict():
     results = sine_scores({"common"})
-    entry = results.manifest.datasets["sine-26"]
-    entry.methods["em"] = replace(entry.methods["em"], source="other")
+    series = results.manifest.series
+    series["sine-26", "em"] = replace(series["sine-26", "em"], source="other")
     assert finding(results, "26 points").verdict == "no verdict"
     assert finding(results, "13 points").verdict == "reproduced"
 

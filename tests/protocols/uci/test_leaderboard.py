@@ -47,7 +47,7 @@ def score(model, dataset=None):
 def planned(dataset, **options):
     (plan,) = make_plans(Request(**options), [LEADERBOARD])
     manifest = plan.manifest([describe_dataset(dataset)], {})
-    return {method: series.planned for _, method, series in manifest.series()}
+    return {method: series.planned for (_, method), series in manifest.series.items()}
 
 
 def test_a_model_is_scored_as_a_gaussian_unless_it_has_a_density():
@@ -135,10 +135,10 @@ def test_the_exported_curve_counts_the_rows_inside_each_interval():
 def test_a_label_names_a_method_and_its_key_still_follows_the_estimator():
     def series(*methods):
         (plan,) = make_plans(Request(methods=methods), [LEADERBOARD])
-        return plan.manifest([describe_dataset(made_up())], {}).datasets["table"].methods
+        return plan.manifest([describe_dataset(made_up())], {}).series
 
     one, other = series("My net=pbpbench:PBPRegressor"), series("My net=pbpbench:PBPClassifier")
-    assert one["My net"].key != other["My net"].key
+    assert one["table", "My net"].key != other["table", "My net"].key
     for methods in ["gp=pbpbench:load"], ["a=pbpbench:load", "a=pbpbench:PBPRegressor"]:
         with pytest.raises(PbpbenchError, match="names another method"):
             series(*methods)

@@ -154,7 +154,7 @@ def test_a_method_that_ran_on_few_sets_takes_no_set_from_the_others_ranks():
 
 def test_only_the_times_of_one_processor_are_ranked_and_drawn():
     results = with_levels({("a", m): [level, level + 1] for level, m in enumerate("vwxyz", 1)})
-    other, series = PLACE | {"cpu": "Other"}, results.manifest.find("a", "x")
+    other, series = PLACE | {"cpu": "Other"}, results.manifest.series["a", "x"]
     places = {"v": (other,), "w": (PLACE, other), "x": (PLACE, PLACE | {"cores": 4})}
     changes = {("a", m): replace(series, environments=each) for m, each in places.items()}
     results = replace(results, manifest=results.manifest.with_series(changes))

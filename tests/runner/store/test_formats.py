@@ -41,7 +41,7 @@ def test_the_sample_of_format_2_is_read():
     results = read_results(SAMPLE.with_name("format-2"), Leaderboard())
     manifest = results.manifest
     assert (manifest.reference, manifest.estimators) == (True, {"Short": "pbp(max_epochs=1)"})
-    assert manifest.datasets["yacht"].methods["Short"].release == "2.0.0"
+    assert manifest.series["yacht", "Short"].release == "2.0.0"
     assert results.datasets["yacht"].target_values == 258
     assert (
         results.runs["repeat"].tolist()
@@ -51,9 +51,8 @@ def test_the_sample_of_format_2_is_read():
 
 
 def test_the_sample_of_format_3_is_read():
-    series = read_results(SAMPLE.with_name("format-3"), Combined()).manifest.find(
-        "wine", "workers-2"
-    )
+    manifest = read_results(SAMPLE.with_name("format-3"), Combined()).manifest
+    series = manifest.series["wine", "workers-2"]
     assert [place["libraries"]["pbpbench"] for place in series.environments] == ["3.0.0"]
     assert [scores["workers"] for scores in series.short_runs] == [1]
 
@@ -98,6 +97,16 @@ def test_a_damaged_export_is_named_and_mended_from_the_store(pbpbench, name, dam
         results_in(Path("results"), "toy")
     assert "0 to run" in pbpbench("run toy --quick")
     assert path.read_bytes() == good
+
+
+@pytest.mark.parametrize("name", ["runs.csv", "first.csv"])
+def test_a_damaged_file_of_rows_that_are_in_no_store_is_set_aside(pbpbench, name):
+    pbpbench("run toy")
+    shutil.rmtree(FOLDER / "store")
+    cut = (FOLDER / name).read_bytes().rstrip()
+    (FOLDER / name).write_bytes(cut)
+    pbpbench("run toy --datasets a")
+    assert [path.read_bytes() for path in FOLDER.glob(f"store/*/{name}")] == [cut]
 
 
 def without_last_line(text):
