@@ -73,10 +73,7 @@ def export(dataset: Dataset, folder: Path, *, gap: bool = False) -> list[Path]:
         splits["gap-splits"] = [gap_rows(dataset, repeat) for repeat in range(numeric)]
     frames = {f"{dataset.name}.csv": table}
     frames |= {f"{dataset.name}-{kind}.csv": _split_table(each) for kind, each in splits.items()}
-    try:
-        return _write_without_overwriting(frames, Path(folder))
-    except OSError as error:
-        raise DataError(f"Could not write to {folder}: {error.strerror}.") from error
+    return _write_without_overwriting(frames, Path(folder))
 
 
 def _write_without_overwriting(frames: dict[str, pd.DataFrame], folder: Path) -> list[Path]:

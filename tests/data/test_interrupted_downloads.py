@@ -4,7 +4,7 @@ import errno
 import gzip
 import os
 import socket
-from pathlib import Path
+import zipfile
 
 import pytest
 
@@ -109,17 +109,14 @@ def test_a_dead_first_address_leaves_time_for_the_second(server, fetch, monkeypa
         fetch()
 
 
-@pytest.mark.parametrize("filled_by", ["toy.csv", ".partial"], ids=["download", "unzipping"])
-def test_a_full_disk_is_named_at_once(filled_by, server, toy, cache, monkeypatch):
-    def open_on_a_full_disk(path, mode="r", *arguments, **options):
-        if path.name.endswith(filled_by) and mode != "rb":
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        return really_open(path, mode, *arguments, **options)
+@pytest.mark.parametrize("step", [(download._Transfer, "_save"), (zipfile.ZipFile, "extract")])
+def test_a_full_disk_is_named_at_once(step, server, toy, cache, monkeypatch):
+    def fill_the_disk(*arguments):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    really_open = Path.open
     server.routes = dict.fromkeys(["/first", "/second"], zipped({"toy.csv": TABLE}))
     toy(TABLE, *({"url": server.url + path, "member": "toy.csv"} for path in server.routes))
-    monkeypatch.setattr(Path, "open", open_on_a_full_disk)
+    monkeypatch.setattr(*step, fill_the_disk)
     with pytest.raises(DataError, match=r"disk is full.*PBPBENCH_CACHE") as caught:
         load_dataset("toy", offline=False)
     assert "network" not in str(caught.value)

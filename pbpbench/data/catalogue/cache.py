@@ -2,12 +2,10 @@
 
 import hashlib
 import json
-import logging
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -17,8 +15,6 @@ from pbpbench.data.catalogue.recipes import Arrays
 
 FORMAT = 1
 """Raise this when the layout of the stored arrays, or the code that parses them, changes."""
-
-log = logging.getLogger(__name__)
 
 
 def cache_folder(name: str) -> Path:
@@ -34,20 +30,13 @@ def exists(path: Path) -> bool:
     return os.access(path, os.F_OK)
 
 
-@contextmanager
-def writable_folder(name: str) -> Iterator[Path]:
-    """The set's folder in the cache or, if that cannot be written, one that lasts for the block."""
-    folder = cache_folder(name)
+def scratch_folder(name: str) -> TemporaryDirectory[str]:
+    """For a file on its way into the cache: inside the set's folder, if that can be written."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        (folder := cache_folder(name)).mkdir(parents=True, exist_ok=True)
+        return TemporaryDirectory(prefix=".download-", dir=folder, ignore_cleanup_errors=True)
     except OSError:
-        pass
-    else:
-        yield folder
-        return
-    with tempfile.TemporaryDirectory(prefix="pbpbench-") as scratch:
-        yield Path(scratch)
+        return TemporaryDirectory(prefix="pbpbench-", ignore_cleanup_errors=True)
 
 
 def arrays_path(entry: Entry) -> Path:
@@ -72,8 +61,5 @@ def read_arrays(path: Path) -> Arrays:
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
     """Store the arrays if possible: a cache that cannot be written only costs time."""
-    try:
-        with atomic_file(path) as file:
-            np.savez(file, format=FORMAT, **arrays._asdict())
-    except OSError as error:
-        log.info("Could not write %s: %s", path, error)
+    with suppress(OSError), atomic_file(path) as file:
+        np.savez(file, format=FORMAT, **arrays._asdict())

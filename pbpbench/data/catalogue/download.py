@@ -32,7 +32,7 @@ RETRY = Retry(
 )
 
 
-def download(url: str, path: Path, *, expected_bytes: int, unfinished: Path) -> Path:
+def download(url: str, path: Path, expected_bytes: int, unfinished: Path) -> None:
     """Save the reply at `path`, or raise DataError with the reason.
 
     If the server can resume, what an interrupted download got waits in the folder `unfinished`.
@@ -51,7 +51,6 @@ def download(url: str, path: Path, *, expected_bytes: int, unfinished: Path) -> 
             with suppress(OSError):
                 path.replace(waiting)
         raise
-    return path
 
 
 class _Transfer(threading.Thread):

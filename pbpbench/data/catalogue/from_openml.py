@@ -8,14 +8,14 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from pbpbench.atomic import atomic_file, write_text
-from pbpbench.data.catalogue.cache import cache_folder, exists, writable_folder
+from pbpbench.data.catalogue.cache import cache_folder, exists, scratch_folder
 from pbpbench.errors import DataError
+from pbpbench.waiting import waiting
 
 DEADLINE_SECONDS = 120.0
 FORMAT = 1
@@ -34,8 +34,6 @@ class Download(NamedTuple):
 
 def download_table(identifier: int, folder: Path, *, or_parquet: bool = False) -> Download:
     """Bring the ARFF file into `folder`, checked against OpenML's own checksum."""
-    from pbpbench.waiting import waiting
-
     # Parquet files come with no checksum. The library also makes folders on being imported.
     environment = os.environ | {"OPENML_SKIP_PARQUET": "true", "OPENML_CACHE_DIR": str(folder)}
     settings = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "openml", "config")
@@ -75,10 +73,7 @@ def cached_table(identifier: int, *, offline: bool) -> Iterator[Download]:
     if stored := _read_stored(cache_folder(name)):
         yield stored
         return
-    with (
-        writable_folder(name) as folder,
-        TemporaryDirectory(prefix=".download-", dir=folder) as scratch,
-    ):
+    with scratch_folder(name) as scratch:
         try:
             if offline:
                 raise DataError("it is not in the cache, and is not downloaded while offline")
@@ -88,10 +83,8 @@ def cached_table(identifier: int, *, offline: bool) -> Iterator[Download]:
                 f"could not get it from OpenML: {error}. "
                 "You can also download its file by hand and give that file's path."
             ) from error
-        try:
-            _store(found, folder)
-        except OSError as error:
-            log.info("Could not write to %s: %s", folder, error)
+        with suppress(OSError):  # The cache may be read-only.
+            _store(found, cache_folder(name))
         yield found
 
 
@@ -113,13 +106,11 @@ def _read_stored(folder: Path) -> Download | None:
     path, description = folder / "table.arff", folder / "description.json"
     if not exists(description):
         return None
-    try:
+    with suppress(OSError, ValueError, KeyError, TypeError):
         described = json.loads(description.read_bytes())
         path = path.with_suffix(described.get("suffix", ".arff"))
         sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
         if (described["format"], described["sha256"]) == (FORMAT, sha256):
             return Download(path, described["target"], described["ignored"])
-    except (OSError, ValueError, KeyError, TypeError):
-        pass
     log.warning("%s is damaged or from another version; looking for another copy.", path)
     return None
