@@ -3,7 +3,7 @@
 import gzip
 import shutil
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +23,7 @@ from pbpbench.errors import DataError
 class _Format(NamedTuple):
     signatures: tuple[bytes, ...]
     """How its files begin."""
-    read: Callable[[bytes, TableOptions, Expected, list[str]], list[RawTable]]
+    read: Callable[[bytes, TableOptions, Expected, list[str]], Iterable[RawTable]]
     options: tuple[str, ...] = ()
     """Those of `sheet`, `skip_rows` and `encoding` that apply."""
 
@@ -65,11 +65,18 @@ def read_chunks(path: Path, options: TableOptions, expected: Expected) -> Iterat
         notes = list(_describe(options, binary.options if binary else ("skip_rows", "encoding")))
         if binary:
             file.seek(0)
-            yield from binary.read(file.read(), options, expected, notes)
+            tables = binary.read(file.read(), options, expected, notes)
         else:
-            lines = text.Lines(file, options.encoding, options.skip_rows)
-            read = arff.read_arff if arff.is_arff(lines.head) else delimited.read_delimited
-            yield from read(lines, expected, notes)
+            head, lines = text.read_lines(file, options.encoding, options.skip_rows)
+            if arff.is_arff(head):
+                tables = arff.read_arff(lines, notes)
+            else:
+                tables = delimited.read_delimited(head, lines, expected, notes)
+        table = None
+        for table in tables:
+            yield table
+        if table is None:
+            raise DataError("it has no rows of data.")
 
 
 @contextmanager

@@ -12,29 +12,25 @@ import pandas as pd
 
 from pbpbench.data.tables.cells import tidy
 from pbpbench.data.tables.formats.frames import typed_cells
-from pbpbench.data.tables.formats.text import Lines
+from pbpbench.data.tables.formats.text import Line
 from pbpbench.data.tables.limits import check_size, chunk_rows
-from pbpbench.data.tables.table import Expected, RawColumn, RawTable
+from pbpbench.data.tables.table import RawColumn, RawTable
 from pbpbench.data.wording import shown
 from pbpbench.errors import DataError
-
-_Line = tuple[int, str]
 
 _RELATION = re.compile(r"(?i)\s*@relation(?:\s|$)")
 _ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(.*)""")
 _DATE_PARTS = {"yyyy": "%Y", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
 
 
-def is_arff(head: list[_Line]) -> bool:
+def is_arff(head: list[Line]) -> bool:
     lines = (line for _, line in head)
     return any(map(_RELATION.match, lines)) and any(map(_ATTRIBUTE.match, lines))
 
 
-def read_arff(file: Lines, expected: Expected, notes: list[str]) -> Iterator[RawTable]:
-    n_above, attributes = _read_header(_statements(file), notes)
-    if not expected.to_predict:
-        file.check_length(len(attributes), n_above)
-    rows, chunk = ((n, line) for n, line in _statements(file) if n > n_above), None
+def read_arff(lines: Iterable[Line], notes: list[str]) -> Iterator[RawTable]:
+    rows = ((number, text) for number, line in lines if (text := line.strip())[:1] not in "%")
+    attributes = _read_header(rows, notes)
     for chunk in iter(lambda: list(islice(rows, chunk_rows(len(attributes)))), []):
         try:
             columns = _columns(attributes, chunk, numbers_as="real")
@@ -42,22 +38,14 @@ def read_arff(file: Lines, expected: Expected, notes: list[str]) -> Iterator[Raw
             # Left to our own parser, a stray word can be named by its cell, or taken by --na.
             columns = _columns(attributes, chunk, numbers_as="string")
         yield RawTable(columns, np.array([number for number, _ in chunk]), notes)
-    if chunk is None:
-        raise DataError("it has no rows of data.")
 
 
-def _statements(file: Lines) -> Iterator[_Line]:
-    return ((number, text) for number, line in file if (text := line.strip())[:1] not in "%")
-
-
-def _read_header(
-    lines: Iterable[_Line], notes: list[str]
-) -> tuple[int, list[tuple[int, str, str]]]:
-    """The number of the @data line, and each attribute's line, name and type."""
+def _read_header(lines: Iterable[Line], notes: list[str]) -> list[tuple[int, str, str]]:
+    """Each attribute's line, name and type. It takes the lines as far as @data."""
     attributes: list[tuple[int, str, str]] = []
     for number, line in lines:
         if attributes and line.lower().startswith("@data"):
-            return number, attributes
+            return attributes
         if match := _ATTRIBUTE.match(line):
             attributes.append((number, match[1], match[2]))
             check_size(0, len(attributes), "it has at least")
@@ -67,7 +55,7 @@ def _read_header(
 
 
 def _columns(
-    attributes: list[tuple[int, str, str]], rows: list[_Line], numbers_as: str
+    attributes: list[tuple[int, str, str]], rows: list[Line], numbers_as: str
 ) -> list[RawColumn]:
     lines = [(0, "@relation table")]
     for number, name, kind in attributes:

@@ -3,13 +3,13 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from itertools import dropwhile
+from itertools import islice
 from statistics import mode
 
 from pbpbench.data.tables.cells import is_number
 from pbpbench.data.tables.dates import looks_like_date
 from pbpbench.data.tables.formats.layout import find_table, is_sample_full, reach
-from pbpbench.data.tables.formats.text import Lines
+from pbpbench.data.tables.formats.text import Line
 from pbpbench.data.tables.table import Expected, RawTable, Row
 from pbpbench.errors import DataError
 
@@ -22,19 +22,18 @@ _COMMENT_MARK = re.compile(r"(?i)#[ \t]*$|# (?!of\s|.*[,;|\t]\s*# )")
 _LONE_DIGITS = re.compile(r"(?<![^\s,;|\"])[-+−.]*\d[\d.]*(?:[eE][-+]?\d+)?(?![^\s,;|\"])")
 
 
-def read_delimited(lines: Lines, expected: Expected, notes: list[str]) -> Iterator[RawTable]:
-    samples = {separator: _sample(lines, separator) for separator in _SEPARATORS}
-    if declared := lines.head and re.fullmatch(r'(?i)"?sep=(.)"?', lines.head[0][1]):
-        separator, n_above = declared[1], lines.head[0][0]
+def read_delimited(
+    head: list[Line], lines: Iterable[Line], expected: Expected, notes: list[str]
+) -> Iterator[RawTable]:
+    if declared := head and re.fullmatch(r'(?i)"?sep=(.)"?', head[0][1]):
+        separator, lines = declared[1], islice(lines, 1, None)
     else:
+        samples = {separator: _sample(head, separator) for separator in _SEPARATORS}
         if any(_holds_phrases(samples[separator]) for separator in "\t;|"):
             del samples[" "]
         # csv.Sniffer is thrown by titles and by decimal commas.
-        separator, n_above = max(samples, key=lambda s: _merit(samples[s], s, expected)), 0
-    if not expected.to_predict:
-        lines.check_length(_width(samples.get(separator, [])))
-    rows = dropwhile(lambda row: row.number <= n_above, _rows(lines, separator))
-    return find_table(rows, expected, notes, separator)
+        separator = max(samples, key=lambda s: _merit(samples[s], s, expected))
+    return find_table(_rows(lines, separator), expected, notes, separator)
 
 
 def _merit(rows: list[Row], separator: str, expected: Expected) -> tuple[int, ...]:
@@ -85,11 +84,11 @@ def _data(rows: list[Row]) -> list[Row]:
     return [row for row in rows if _LONE_DIGITS.search(" ".join(row.cells))] or rows[1:] or rows
 
 
-def _sample(lines: Lines, separator: str) -> list[Row]:
+def _sample(head: list[Line], separator: str) -> list[Row]:
     """The first rows that hold something. Of a run of comments, the last may be the header."""
     rows: list[Row] = []
     try:
-        for row in filter(reach, _rows(lines.head, separator, strict=False)):
+        for row in filter(reach, _rows(head, separator, strict=False)):
             if row.is_comment and rows and rows[-1].is_comment:
                 rows.pop()
             rows.append(row)
@@ -100,7 +99,7 @@ def _sample(lines: Lines, separator: str) -> list[Row]:
     return rows
 
 
-def _rows(lines: Iterable[tuple[int, str]], separator: str, strict: bool = True) -> Iterator[Row]:
+def _rows(lines: Iterable[Line], separator: str, strict: bool = True) -> Iterator[Row]:
     start: tuple[int, bool, bool] | None = None  # The open row: number, is_comment, is_quoted.
     number = 0
 

@@ -68,15 +68,13 @@ def read_parquet(
         raise DataError(f"the Parquet file is damaged or cut short ({reason}).") from error
     if nested := [shown(name) for name in fields.names if name not in flat]:
         notes.append(f"Left out {listed(nested)}, for holding lists or records.")
-    if frame.empty:
-        raise DataError("it has no rows of data.")
     table = frame_table(frame, notes)
     # Categories that are not text are declared only in what pandas adds to the file.
     described = (fields.pandas_metadata or {}).get("columns", [])
     declared = {tidy(str(c["name"])) for c in described if c["pandas_type"] == "categorical"}
     for column in table.columns:
         column.is_declared |= column.name in declared
-    return [table]
+    return [] if frame.empty else [table]
 
 
 def _check_unpacked(file: Any, names: list[str]) -> None:

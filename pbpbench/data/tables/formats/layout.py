@@ -56,7 +56,7 @@ def find_table(
     sample = _Sample(filled, expected, separator)
     header, start = sample.find_header()
     if start == len(filled):
-        raise DataError("it has no rows of data.")
+        return
     if not expected.to_predict and all(len(row.cells) == 1 for row in filled[start:]):
         raise DataError(ONE_COLUMN)
     model = header or filled[start]
@@ -74,15 +74,13 @@ def find_table(
     last = filled[start - 1].number if header else model.number - 1
     below = chain((row for row in top if row.number > last), rows)
     block = {tuple(row.cells) for row in filled[:start] if not sample.signs(row).values}
-    body, grid = _data_rows(_without_repeats(below, block, notes), model, last, sample, notes), None
+    body = _data_rows(_without_repeats(below, block, notes), model, last, sample, notes)
     while chunk := list(islice(body, chunk_rows(width))):
         cells = chain.from_iterable(row.cells for row in chunk)
         grid = np.fromiter(cells, object, len(chunk) * width).reshape(-1, width)
         columns = [RawColumn(name, at + 1, grid[:, at]) for at, name in enumerate(names)]
         numbers = np.array([row.number for row in chunk])
         yield RawTable(columns, numbers, notes, separator if width > 1 else "", header is not None)
-    if grid is None:
-        raise DataError("it has no rows of data.")
 
 
 def is_sample_full(n_rows: int, last: Row) -> bool:
