@@ -35,9 +35,10 @@ def list_datasets() -> None:
 def fetch(names: tuple[str, ...], offline: bool | None, skip_missing: bool) -> None:
     """Bring data sets into the cache (default: all)."""
     from pbpbench.data import commands
+    from pbpbench.data.catalogue.entries import catalogue
 
     missing = []
-    for name in names or commands.catalogue_names():
+    for name in names or catalogue():
         try:
             click.echo(commands.fetch(name, offline=offline))
         except DataError as error:

@@ -43,12 +43,12 @@ def export(model: Path, table: Path, out: Path, force: bool, table_options: "Tab
     from pbpbench.export import writers
     from pbpbench.export.description import check_model, describe
     from pbpbench.export.inputs import with_known_categories
-    from pbpbench.tabular.sheets import is_unedited, remember
+    from pbpbench.tabular.sheets import is_replaceable, remember
 
     if out.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"--out must end in one of {', '.join(_SUFFIXES)}, and is {out}.")
     writers.check_name(out)
-    is_earlier = partial(is_unedited, kind="export")
+    is_earlier = partial(is_replaceable, kind="export")
     check_output(out, [model, table], "an unedited export", is_earlier, force)
     fitted = with_known_categories(load_table_model(model))
     check_model(fitted)

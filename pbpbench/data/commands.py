@@ -9,17 +9,12 @@ import pandas as pd
 
 from pbpbench.data.catalogue import cache
 from pbpbench.data.catalogue.entries import Entry, catalogue, find_entry
-from pbpbench.data.catalogue.sources import check, checked_file, is_offline, places
+from pbpbench.data.catalogue.sources import Place, check, checked_file, is_offline, places
 from pbpbench.data.csv_text import write_csv
 from pbpbench.data.dataset import Dataset
 from pbpbench.data.loading import load_entry
 from pbpbench.data.splits import Rows, donor_rows, gap_rows, standard_splits
 from pbpbench.errors import DataError, UsageError
-
-
-def catalogue_names() -> list[str]:
-    """The sets that are known by name."""
-    return list(catalogue())
 
 
 def listing() -> pd.DataFrame:
@@ -101,21 +96,21 @@ def _availability(entry: Entry) -> str:
         return "scikit-learn"
     if cache.exists(cache.arrays_path(entry)):
         return "cache"
-    for place in places(entry):
-        if place.path and cache.exists(place.path):
-            return place.label.removeprefix("the ")
-    return "download"
+    return next((place.label.removeprefix("the ") for _, place in _copies(entry)), "download")
+
+
+def _copies(entry: Entry) -> list[tuple[Path, Place]]:
+    return [(each.path, each) for each in places(entry) if each.path and cache.exists(each.path)]
 
 
 def _verify(entry: Entry) -> tuple[bool, str]:
     sound, faults = [], []
-    for place in places(entry):
-        if place.path and cache.exists(place.path):
-            try:
-                check(place.path, place.source)
-                sound.append(place.label)
-            except (DataError, OSError) as error:
-                faults.append(str(error))
+    for path, place in _copies(entry):
+        try:
+            check(path, place.source)
+            sound.append(place.label)
+        except (DataError, OSError) as error:
+            faults.append(str(error))
     try:
         if entry.scikit_learn:
             load_entry(entry, offline=True)

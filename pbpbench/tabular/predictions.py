@@ -119,7 +119,7 @@ def holds_predictions(path: Path, other_columns: Callable[[], Iterable[str]]) ->
         others = {name_key(name.removesuffix("_original")) for name in names if not is_answer(name)}
         return bool(targets) and others <= set(map(name_key, other_columns()))
 
-    return is_replaceable(path, loses_nothing)
+    return is_replaceable(path, loses_nothing=loses_nothing)
 
 
 def _column(name: str, values: Array) -> OutputColumn:

@@ -53,19 +53,14 @@ def remember(path: Path, kind: str = "") -> None:
         write_text(_record(path), kind + _digest(path))
 
 
-def is_unedited(path: Path, kind: str) -> bool:
-    with suppress(OSError):
-        return _record(path).read_text() == kind + _digest(path)
-    return False
-
-
-def is_replaceable(path: Path, loses_nothing: Callable[[list[str]], bool]) -> bool:
-    """Whether the file is as `write_sheet` left it. If the cache cannot say, its header decides."""
+def is_replaceable(
+    path: Path, kind: str = "", loses_nothing: Callable[[list[str]], bool] | None = None
+) -> bool:
+    """Whether the file is as `remember` saw it. If the cache cannot say, its header may decide."""
     try:
-        return _record(path).read_text() == _digest(path)
+        return _record(path).read_text() == kind + _digest(path)
     except OSError:
-        header = _read_header(path)
-        return bool(header) and loses_nothing(header)
+        return bool(loses_nothing and (header := _read_header(path)) and loses_nothing(header))
 
 
 def _record(path: Path) -> Path:

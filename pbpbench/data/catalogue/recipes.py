@@ -28,8 +28,10 @@ def parse(entry: Entry, path: Path, reader: Mapping[str, Any]) -> Arrays:
     frame = _read_frame(path, **reader)
     columns: dict[str, Any] = {}
     for name in frame.columns.drop([entry.target, *entry.drop]):
-        if name in entry.encode:
-            columns |= _ENCODERS[entry.encode[name]](name, frame[name].to_numpy())
+        if entry.encode.get(name) == "morgan":
+            columns |= _morgan(name, frame[name].to_numpy())
+        elif entry.encode.get(name) == "one-hot":
+            columns |= {f"{name}={each}": frame[name] == each for each in sorted(set(frame[name]))}
         else:
             columns[name] = frame[name].map(entry.codes) if entry.codes else frame[name]
     # Filled in place, because a stacked copy of Year would take another 370 MB.
@@ -48,11 +50,6 @@ def from_scikit_learn(loader: str) -> Arrays:
     return Arrays(X, bunch.target.astype(np.int64), tuple(map(str, bunch.feature_names)))
 
 
-def one_hot(name: str, labels: NDArray[Any]) -> dict[str, NDArray[np.bool_]]:
-    """A column for each distinct label, in sorted order."""
-    return {f"{name}={label}": labels == label for label in sorted(set(labels))}
-
-
 def _morgan(name: str, smiles: Iterable[str]) -> dict[str, NDArray[np.uint8]]:
     try:
         from rdkit.Chem import MolFromSmiles, rdFingerprintGenerator
@@ -67,9 +64,6 @@ def _morgan(name: str, smiles: Iterable[str]) -> dict[str, NDArray[np.uint8]]:
     molecules = tqdm(smiles, desc="Fingerprints", unit="molecule", disable=None, leave=False)
     bits = np.array([generator.GetFingerprintAsNumPy(MolFromSmiles(text)) for text in molecules])
     return {f"bit{position}": column for position, column in enumerate(bits.T)}
-
-
-_ENCODERS: dict[str, Any] = {"one-hot": one_hot, "morgan": _morgan}
 
 
 def _read_frame(path: Path, format: str, **options: Any) -> "pd.DataFrame":

@@ -2,7 +2,8 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -107,30 +108,23 @@ def apply_schema(
             own.add(table, table.columns[at], readings[at])
         return table, readings
 
-    waiting = _exhausted(map(surveyed, chain([first], chunks)), scratch)
-    next(waiting)
-    proofs = gather_proofs(own for at, own in evidence.items() if at in inputs)
-    for at, own in evidence.items():
-        try:
-            spelling = own.for_prediction(proofs, first, options, schema.separator)
-            fields[at] = replace(own.field, spelling=spelling)
-        except DataError as error:
-            if at in inputs:
-                raise
-            messages.append(f"{shown(targets.pop(at).name)} is not scored: {error}")
-    messages += first.notes
-
-    copied = [at for at, c in enumerate(first.columns) if (c in chosen) == bool(options.inputs)]
-    copied = [at for at in copied if at not in blank]
-    inputs, targets = ({at: fields[at] for at in part} for part in (inputs, targets))
     unread: dict[str, tuple[int, str]] = {}
-    for table, readings in waiting:
-        read = {
-            at: readings[at][f.usual_spelling] if at in readings else _codes(table.columns[at], f)
-            for at, f in (inputs | targets).items()
-        }
-        actual = {f.name: _scorable(table, at, f, read[at], unread) for at, f in targets.items()}
-        yield _new_rows(table, inputs, read, copied, actual)
+    with _spooled(map(surveyed, chain([first], chunks)), scratch) as waiting:
+        proofs = gather_proofs(own for at, own in evidence.items() if at in inputs)
+        for at, own in evidence.items():
+            try:
+                spelling = own.for_prediction(proofs, first, options, schema.separator)
+                fields[at] = replace(own.field, spelling=spelling)
+            except DataError as error:
+                if at in inputs:
+                    raise
+                messages.append(f"{shown(fields.pop(at).name)} is not scored: {error}")
+        messages += first.notes
+
+        copied = [at for at, c in enumerate(first.columns) if (c in chosen) == bool(options.inputs)]
+        copied = [at for at in copied if at not in blank]
+        for table, readings in waiting:
+            yield _new_rows(table, fields, inputs, readings, copied, unread)
     messages += [
         f"Warning: the scores of {shown(name)} leave out {counted(count, 'row')} whose value is "
         f"no number or known class. The first is {first_one}."
@@ -138,16 +132,16 @@ def apply_schema(
     ]
 
 
-def _exhausted(items: Iterable[Any], folder: Path | None) -> Iterator[Any]:
-    """Make all the items and yield their number, and only then each of them."""
+@contextmanager
+def _spooled(items: Iterable[Any], folder: Path | None) -> Iterator[Iterator[Any]]:
+    """Make all the items on entering, and keep them in a file until each is taken."""
     count = 0
     with SpooledTemporaryFile(_BYTES_IN_MEMORY, dir=str(folder) if folder else None) as file:
         for item in items:
             pickle.dump(item, file)
             count += 1
-        yield count
         file.seek(0)
-        yield from (pickle.load(file) for _ in range(count))
+        yield (pickle.load(file) for _ in range(count))
 
 
 def _layouts(schema: Schema) -> dict[int, list[str]]:
@@ -205,16 +199,21 @@ def _find_columns(table: RawTable, schema: Schema) -> tuple[dict[int, Field], di
 
 def _new_rows(
     table: RawTable,
-    inputs: dict[int, Field],
-    by_column: dict[int, Floats],
+    fields: dict[int, Field],
+    inputs: Container[int],
+    readings: dict[int, Readings],
     copied: list[int],
-    targets: dict[str, Floats],
+    unread: dict[str, tuple[int, str]],
 ) -> NewRows:
     remarks = [""] * len(table.row_numbers)
     own = [OutputColumn(column, separator=table.separator) for column in table.columns]
-    values = []
-    for at, field in inputs.items():
-        column, read = table.columns[at], by_column[at]
+    values, targets = [], {}
+    for at, field in fields.items():
+        column = table.columns[at]
+        read = readings[at][field.usual_spelling] if at in readings else _codes(column, field)
+        if at not in inputs:
+            targets[field.name] = _scorable(table, at, field, read, unread)
+            continue
         if field.kind == "category":
             own[at] = OutputColumn(column)
             values.append(np.where(np.isinf(read), np.nan, read))
