@@ -109,7 +109,7 @@ def test_a_dead_first_address_leaves_time_for_the_second(server, fetch, monkeypa
         fetch()
 
 
-@pytest.mark.parametrize("step", [(download._Transfer, "_save"), (zipfile.ZipFile, "extract")])
+@pytest.mark.parametrize("step", [(download, "_save"), (zipfile.ZipFile, "extract")])
 def test_a_full_disk_is_named_at_once(step, server, toy, cache, monkeypatch):
     def fill_the_disk(*arguments):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

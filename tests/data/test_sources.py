@@ -47,6 +47,11 @@ def trickle_body(handler):
     trickle(handler)
 
 
+def hang_in_the_body(handler):
+    handler.begin(10**6)
+    hang(handler)
+
+
 def trickle_headers(handler):
     handler.wfile.write(b"HTTP/1.1 200 OK\r\nServer: ")
     trickle(handler)
@@ -81,6 +86,7 @@ def mirror(tmp_path, monkeypatch):
         (cut_short, "connection broke"),
         (endless, "far more"),
         (hang, "timed out"),
+        (hang_in_the_body, "timed out"),
         (trickle_body, "timed out"),
         (trickle_headers, "timed out"),
     ],

@@ -1,15 +1,16 @@
-"""One HTTP download, which ends in bounded time whatever the server does."""
+"""One HTTP download, which is given up if it stops making progress."""
 
 import hashlib
-import threading
+import multiprocessing
 import time
 from contextlib import suppress
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
-from requests.exceptions import ChunkedEncodingError
 from tqdm import tqdm
+from urllib3.exceptions import HTTPError, ReadTimeoutError
 
 from pbpbench.errors import DataError, is_disk_full
 
@@ -21,6 +22,7 @@ CONNECT_SHARE = 0.25
 
 ZIP_ALLOWANCE_BYTES = 20_000_000
 """Room for what a zip file holds besides the data file."""
+_BLOCK_BYTES = 1 << 14
 
 RETRY = Retry(
     total=2,
@@ -41,104 +43,62 @@ def download(url: str, path: Path, expected_bytes: int, unfinished: Path) -> Non
     path.touch()
     with suppress(OSError):
         waiting.replace(path)  # Moved, so that two commands never write one file.
-    transfer = _Transfer(url, path, max_bytes=expected_bytes + ZIP_ALLOWANCE_BYTES)
-    transfer.start()
+    can_resume, max_bytes = path.stat().st_size > 0, expected_bytes + ZIP_ALLOWANCE_BYTES
     try:
-        _watch(transfer)
+        while True:  # urllib3 does not retry a body that breaks off. Go on while each try gains.
+            with _ask(url, start := path.stat().st_size) as reply:
+                goes_on = reply.status_code == requests.codes.partial_content
+                can_resume = goes_on or reply.headers.get("Accept-Ranges") == "bytes"
+                with suppress(HTTPError):
+                    return _save(reply, path, start if goes_on else 0, max_bytes)
+            if path.stat().st_size < start + _BLOCK_BYTES:
+                raise DataError(f"the connection broke before the end of {path.name}")
     except BaseException as error:
-        transfer.abandoned.set()
-        if transfer.can_resume and not is_disk_full(error):
+        if can_resume and path.stat().st_size <= max_bytes and not is_disk_full(error):
             with suppress(OSError):
                 path.replace(waiting)
         raise
 
 
-class _Transfer(threading.Thread):
-    """The timeouts of requests start again with each byte, so the clock is kept from outside."""
-
-    def __init__(self, url: str, path: Path, max_bytes: int) -> None:
-        super().__init__(daemon=True)
-        self.url, self.path, self.max_bytes = url, path, max_bytes
-        self.received = path.stat().st_size
-        self.can_resume = self.received > 0
-        self.total: int | None = None
-        self.failure: Exception | None = None
-        self.abandoned = threading.Event()
-
-    def run(self) -> None:
-        try:
-            with requests.Session() as session:
-                for scheme in ("http://", "https://"):
-                    session.mount(scheme, HTTPAdapter(max_retries=RETRY))
-                self._fetch_to_the_end(session)
-        except Exception as error:
-            self.failure = error
-
-    def _fetch_to_the_end(self, session: requests.Session) -> None:
-        """urllib3 does not retry a body that breaks off. Resume it as long as each try gains."""
-        while True:
-            before = self.received
-            try:
-                return self._fetch_the_rest(session)
-            except ChunkedEncodingError:
-                if self.received <= before or self.abandoned.is_set():
-                    raise
-
-    def _fetch_the_rest(self, session: requests.Session) -> None:
-        # A range counts the bytes as they are sent, so they must come uncompressed.
-        rest = {"Range": f"bytes={self.received}-", "Accept-Encoding": "identity"}
-        timeouts = CONNECT_SHARE * PATIENCE_SECONDS, 2 * PATIENCE_SECONDS
-        headers = rest if self.received else {}
-        with session.get(self.url, headers=headers, stream=True, timeout=timeouts) as reply:
-            if reply.status_code == requests.codes.range_not_satisfiable and self.received:
-                self.received = 0
-                return self._fetch_the_rest(session)
-            return self._save(reply)
-
-    def _save(self, reply: requests.Response) -> None:
-        goes_on = reply.headers.get("Content-Range", "").startswith(f"bytes {self.received}-")
-        if not goes_on:
-            if reply.status_code != requests.codes.ok:
-                raise DataError(f"the server answered {reply.status_code} {reply.reason}")
-            self.received = 0
-        self.can_resume = goes_on or reply.headers.get("Accept-Ranges") == "bytes"
-        length = reply.headers.get("Content-Length", "")
-        self.total = self.received + int(length) if length.isdecimal() else None
-        with self.path.open("ab" if self.received else "wb") as file:
-            for block in reply.iter_content(1 << 14):
-                if self.abandoned.is_set():
-                    return
-                self.received += file.write(block)
-                if self.received > self.max_bytes:
-                    self.can_resume = False
-                    raise DataError(f"the server sent far more than {self.path.name} holds")
+def _ask(url: str, start: int) -> requests.Response:
+    """A reply that has the file from that byte on, or else all of it."""
+    # A range counts the bytes as they are sent, so they must come uncompressed.
+    headers = {"Range": f"bytes={start}-", "Accept-Encoding": "identity"} if start else {}
+    timeouts = CONNECT_SHARE * PATIENCE_SECONDS, PATIENCE_SECONDS
+    options = {"headers": headers, "stream": True, "timeout": timeouts}
+    try:
+        # The timeouts of requests start again with each byte, so the clock is kept from outside.
+        with requests.Session() as session, ThreadPool(1) as thread:
+            for scheme in "http://", "https://":
+                session.mount(scheme, HTTPAdapter(max_retries=RETRY))
+            reply = thread.apply_async(session.get, [url], options).get(PATIENCE_SECONDS)
+    except (multiprocessing.TimeoutError, requests.ReadTimeout):
+        raise DataError(f"timed out, with no answer in {PATIENCE_SECONDS:g} s") from None
+    except requests.exceptions.SSLError as error:
+        raise DataError("no secure connection; is the server's certificate valid?") from error
+    except requests.ConnectionError as error:
+        raise DataError("no connection to the server") from error
+    goes_on = reply.headers.get("Content-Range", "").startswith(f"bytes {start}-")
+    if reply.status_code == requests.codes.ok or goes_on:
+        return reply
+    reply.close()
+    if start and reply.status_code == requests.codes.range_not_satisfiable:
+        return _ask(url, 0)
+    raise DataError(f"the server answered {reply.status_code} {reply.reason}")
 
 
-def _watch(transfer: _Transfer) -> None:
-    """Show the progress, and raise if the transfer stalls or fails."""
-    milestone, deadline = transfer.received, time.monotonic() + PATIENCE_SECONDS
-    with tqdm(desc=transfer.path.name, unit="B", unit_scale=True, disable=None, leave=False) as bar:
-        while transfer.is_alive():
-            milestone = min(milestone, transfer.received)  # A server may start again from zero.
-            if time.monotonic() > deadline:
-                gained = transfer.received - milestone
-                raise DataError(f"timed out, with {gained:,} bytes in {PATIENCE_SECONDS:g} s")
-            transfer.join(0.1)
-            bar.total = transfer.total
-            bar.update(transfer.received - bar.n)
-            if transfer.received - milestone >= MIN_PROGRESS_BYTES:
-                milestone, deadline = transfer.received, time.monotonic() + PATIENCE_SECONDS
-    if failure := transfer.failure:
-        if is_disk_full(failure):
-            raise failure
-        raise DataError(_reason(failure, transfer.path.name)) from failure
-
-
-def _reason(error: Exception, name: str) -> str:
-    if isinstance(error, requests.exceptions.SSLError):
-        return "no secure connection could be made; is the server's certificate valid?"
-    if isinstance(error, requests.ConnectionError):
-        return "no connection to the server"
-    if isinstance(error, ChunkedEncodingError):
-        return f"the connection broke before the end of {name}"
-    return str(error)
+def _save(reply: requests.Response, path: Path, start: int, max_bytes: int) -> None:
+    total = reply.raw.length_remaining and start + reply.raw.length_remaining
+    milestone, deadline = start, time.monotonic() + PATIENCE_SECONDS
+    bar = tqdm(desc=path.name, total=total, unit="B", unit_scale=True, disable=None, leave=False)
+    with bar, path.open("ab" if start else "wb") as file, suppress(ReadTimeoutError):
+        while time.monotonic() < deadline:
+            if not (block := reply.raw.read1(_BLOCK_BYTES, decode_content=True)):
+                return
+            file.write(block)
+            bar.update(file.tell() - bar.n)
+            if file.tell() > max_bytes:
+                raise DataError(f"the server sent far more than {path.name} holds")
+            if file.tell() >= milestone + MIN_PROGRESS_BYTES:
+                milestone, deadline = file.tell(), time.monotonic() + PATIENCE_SECONDS
+    raise DataError(f"timed out, with under {MIN_PROGRESS_BYTES:,} bytes in {PATIENCE_SECONDS:g} s")
