@@ -6,9 +6,6 @@ import io
 import logging
 import signal
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -17,25 +14,15 @@ from pbpbench import __version__
 from pbpbench.cli import check, datasets, export, fit, predict, protocols, run, show, suggest
 from pbpbench.cli.options import say
 from pbpbench.errors import PbpbenchError
+from pbpbench.signals import handling
 
 
 class _Terminated(KeyboardInterrupt):
     """SIGTERM, which must tidy up as Ctrl-C does."""
 
 
-@contextmanager
-def _raising_at_sigterm() -> Iterator[None]:
-    def terminate(number: int, frame: Any) -> None:
-        raise _Terminated
-
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(signal.SIGTERM, terminate)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
+def _terminate(number: int, frame: Any) -> None:
+    raise _Terminated
 
 
 class _Messages(logging.Handler):
@@ -51,7 +38,7 @@ class _Program(click.Group):
 
     def invoke(self, context: click.Context) -> Any:
         try:
-            with _raising_at_sigterm():
+            with handling(signal.SIGTERM, _terminate):
                 return super().invoke(context)
         except PbpbenchError as error:
             say(f"Error: {error}")

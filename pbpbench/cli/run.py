@@ -89,9 +89,8 @@ def run(
     `pbpbench protocols` lists the protocols; `all` means those of the two papers.
     """
     from pbpbench.protocols import PRESENTATIONS
-    from pbpbench.report.ownership import check_folder
+    from pbpbench.report.files import check_folder, describe_tables, write_tables
     from pbpbench.report.summary import closing_lines
-    from pbpbench.report.tables import describe_tables, write_tables
     from pbpbench.runner.plan.plans import make_plans
     from pbpbench.runner.plan.request import Request
     from pbpbench.runner.session import Session, preview

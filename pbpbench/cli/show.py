@@ -48,7 +48,7 @@ def plot(
     With no PROTOCOL, those of every protocol that has results.
     """
     from pbpbench.protocols import PRESENTATIONS
-    from pbpbench.report.figures import FORMATS, draw_figures
+    from pbpbench.report.files import FORMATS, draw_figures
     from pbpbench.runner.plan.request import unknown_name
 
     for kind in formats:
@@ -68,8 +68,8 @@ def plot(
 def report(out: Path, reference: bool | None, **selection: tuple[str, ...]) -> None:
     """Write the tables, and one self-contained report.html, from stored runs."""
     from pbpbench.protocols import PRESENTATIONS
+    from pbpbench.report.files import write_tables
     from pbpbench.report.page import write_report
-    from pbpbench.report.tables import write_tables
 
     found = _read_stored(out, (), reference)
     shown = _select(found, **selection)
@@ -90,8 +90,7 @@ def report(out: Path, reference: bool | None, **selection: tuple[str, ...]) -> N
 def _read_stored(out: Path, names: Sequence[str], reference: bool | None) -> list["Results"]:
     """The results of these protocols, or of all. `reference` overrules the folder's choice."""
     from pbpbench.protocols import PRESENTATIONS, PROTOCOLS
-    from pbpbench.report.ownership import check_folder
-    from pbpbench.report.tables import write_tables
+    from pbpbench.report.files import check_folder, write_tables
     from pbpbench.runner.store.folder import catch_up
     from pbpbench.runner.store.reference import beside_reference
     from pbpbench.runner.store.results import read_results

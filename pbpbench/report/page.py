@@ -11,11 +11,10 @@ from pbpbench import __version__
 from pbpbench.atomic import write_text
 from pbpbench.report.caveats import caveats, gaps, provenance, stamp
 from pbpbench.report.claims import RULES
-from pbpbench.report.figures import render
+from pbpbench.report.files import render, tables_of
 from pbpbench.report.formats import escape_markdown
 from pbpbench.report.presentation import Presentation
 from pbpbench.report.summary import TOPIC_HEADINGS, one_reading_at_a_time, tally, topics
-from pbpbench.report.tables import tables_of
 from pbpbench.runner.protocol import Paper, Protocol
 from pbpbench.runner.store.results import Results
 

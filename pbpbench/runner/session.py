@@ -16,7 +16,7 @@ from pbpbench.evaluation.run import Outcome, Run
 from pbpbench.runner.environment import count_cores
 from pbpbench.runner.execute.cluster import ClusterPool
 from pbpbench.runner.execute.local import LocalPool
-from pbpbench.runner.plan.datasets import describe_source, gather_datasets, load_source
+from pbpbench.runner.plan.datasets import gather_datasets
 from pbpbench.runner.plan.plans import Plan
 from pbpbench.runner.plan.request import is_catalogued
 from pbpbench.runner.reuse import Reuse
@@ -62,11 +62,11 @@ class Session:
         """Carry out a plan, and give all that its folder then holds; None if there is nothing."""
         protocol = plan.protocol
         path = self._out / protocol.name
-        datasets, missing = gather_datasets(plan, load_source, path)
+        infos, datasets, missing = gather_datasets(plan, path)
         self.missing_datasets += [name for name in missing if name not in self.missing_datasets]
-        plan.check_files(datasets)
+        plan.check_files(infos, datasets)
         reasons = {name: _MISSING for name in missing if is_catalogued(name)}
-        manifest = plan.manifest([info for _, info in datasets], reasons)
+        manifest = plan.manifest(infos, reasons)
         planned = len(manifest.slots())
         self.planned_runs += planned + len(manifest.labels)
         if manifest.labels and not planned:
@@ -83,7 +83,7 @@ class Session:
             folder = Folder(path, protocol)
             if folder.manifest is None and (path / FILE_NAME).exists():
                 log.info(f"The manifest in {path} is damaged, and starts anew with these runs.")
-            results = self._fill(folder, plan, manifest, {each.name: each for each, _ in datasets})
+            results = self._fill(folder, plan, manifest, datasets)
         self.unwritten_files += folder.unwritten
         return results if planned or manifest.labels else None
 
@@ -175,8 +175,8 @@ class Session:
 def preview(plan: Plan, out: Path, *, force: bool) -> str:
     """What `--dry-run` says: the runs of a plan, counted for each data set."""
     folder = Folder(out / plan.protocol.name, plan.protocol)
-    datasets, uncounted = gather_datasets(plan, describe_source, folder.path)
-    reuse = Reuse(plan, plan.manifest([info for _, info in datasets], {}), folder, force=force)
+    infos, _, uncounted = gather_datasets(plan, folder.path, dry=True)
+    reuse = Reuse(plan, plan.manifest(infos, {}), folder, force=force)
     manifest = reuse.manifest
     lines = [f"{plan.protocol.name}: {reuse.count(manifest.datasets)}"]
     for name, entry in manifest.datasets.items():

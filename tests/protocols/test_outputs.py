@@ -9,9 +9,8 @@ from matplotlib.figure import Figure
 
 from pbpbench.data.csv_text import read_csv
 from pbpbench.protocols import PRESENTATIONS, PROTOCOLS
-from pbpbench.report.figures import draw_figures
+from pbpbench.report.files import describe_tables, draw_figures, write_tables
 from pbpbench.report.page import write_report
-from pbpbench.report.tables import describe_tables, write_tables
 from tests.protocols.helpers import execute, made_up, plan, results_of, shown
 
 HOSTILE = "=_$\\frac$<script>x"

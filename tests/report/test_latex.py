@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 from pbpbench.protocols import PRESENTATIONS
+from pbpbench.report.files import write_tables
 from pbpbench.report.latex import as_latex
 from pbpbench.report.table import Column, Table
-from pbpbench.report.tables import write_tables
 from pbpbench.runner.store.results import read_results
 
 pytestmark = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -7,7 +7,7 @@ import pytest
 
 from pbpbench.errors import UsageError
 from pbpbench.protocols import PRESENTATIONS
-from pbpbench.report.ownership import check_folder
+from pbpbench.report.files import check_folder
 from pbpbench.runner.store.reference import reference_folder
 from tests.command_line import output_of
 from tests.runner.test_user_methods import write

@@ -8,9 +8,8 @@ import re
 import signal
 import threading
 import warnings
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import contextmanager
 from typing import Any
 
 from joblib.externals.loky import ProcessPoolExecutor
@@ -23,6 +22,7 @@ from pbpbench.runner import code
 from pbpbench.runner.execute.worker import attempt, prepare_process
 from pbpbench.runner.plan.plans import Plan
 from pbpbench.runner.protocol import Protocol
+from pbpbench.signals import handling
 
 _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -93,7 +93,8 @@ class WorkerProcess:
         # loky replaces a process whose memory has grown, which does no harm between two runs.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs")
         try:
-            with _ignoring_ctrl_c():
+            # The process inherits this, so Ctrl-C cannot break into its imports.
+            with handling(signal.SIGINT, signal.SIG_IGN):
                 self._executor = ProcessPoolExecutor(
                     1, initializer=_prepare, initargs=(os.getpid(), code.parsed), env=_ENVIRONMENT
                 )
@@ -122,19 +123,6 @@ def outcome_of(future: Future[Outcome]) -> Outcome | RunError:
 def _prepare(parent: int, parsed: Mapping[bytes, Any]) -> None:
     prepare_process(parent)
     code.parsed.update(parsed)
-
-
-@contextmanager
-def _ignoring_ctrl_c() -> Iterator[None]:
-    """A process started in this block inherits that, so Ctrl-C cannot break into its imports."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 def _cause_of_death(message: str) -> str:

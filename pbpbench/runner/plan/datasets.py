@@ -3,10 +3,10 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
 from pbpbench.data import Dataset, load_dataset
 from pbpbench.data.catalogue.cache import arrays_path
@@ -21,20 +21,54 @@ from pbpbench.runner.store.manifest import read_sound_manifest
 
 log = logging.getLogger(__name__)
 
-Found = TypeVar("Found", Dataset, DatasetInfo)
-"""A run needs the data, and a dry run only their description."""
+
+class Gathered(NamedTuple):
+    infos: list[DatasetInfo]
+    datasets: dict[str, Dataset]
+    """By name. A dry run has only those that it had to read."""
+    missing: list[str]
+    """The names or paths of those that cannot be had."""
 
 
-def load_source(source: str, plan: Plan) -> Dataset:
-    protocol, request = plan.protocol, plan.request
+def gather_datasets(plan: Plan, folder: Path, *, dry: bool = False) -> Gathered:
+    protocol = plan.protocol
     if not protocol.takes_datasets:
-        return protocol.make_dataset(source)
+        made = {name: protocol.make_dataset(name) for name in plan.sources}
+        return Gathered(list(map(describe_dataset, made.values())), made, [])
+    infos, loaded, missing = {}, {}, []
+    for source in _distinct(plan.sources):
+        try:
+            if not (dry and (info := _describe_unread(source))):
+                loaded[source] = _load(source, plan)
+                info = describe_dataset(loaded[source])
+        except DataError as error:
+            log.info(f"{protocol.name}: leaving out {source}.\n{error}")
+            missing.append(source)
+            continue
+        if info.task == protocol.task:
+            infos[source] = info
+            continue
+        mismatch = f"{source} is for {info.task}, and {protocol.name} needs {protocol.task}"
+        if not plan.shared:
+            raise UsageError(f"{mismatch}.")
+        log.info(f"{mismatch}: left out.")
+    for source, name in _names_of_tables(infos).items():
+        name = _apart_by_target(name, infos[source].target, folder)
+        path = source if _is_openml(source) else shareable_path(source)
+        infos[source] = replace(infos[source], name=name, source=path)
+        loaded[source] = replace(loaded[source], name=name)
+    datasets = {infos[source].name: each for source, each in loaded.items() if source in infos}
+    return Gathered(list(infos.values()), datasets, missing)
+
+
+def _load(source: str, plan: Plan) -> Dataset:
+    request = plan.request
     if is_catalogued(source):
         return load_dataset(source, offline=request.offline)
     dataset = load_dataset(
         source,
         target=request.target,
-        task=protocol.task,
+        task=plan.protocol.task,
         offline=request.offline,
         **vars(request.table_options),
     )
@@ -45,12 +79,12 @@ def load_source(source: str, plan: Plan) -> Dataset:
     return dataset
 
 
-def describe_source(source: str, plan: Plan) -> DatasetInfo:
-    """For a dry run. It takes the catalogue's word for a set, so nothing is fetched."""
-    if source.lower().startswith("openml:"):
+def _describe_unread(source: str) -> DatasetInfo | None:
+    """A dry run takes the catalogue's word for a set, so nothing is fetched."""
+    if _is_openml(source):
         raise DataError("A dry run does not ask OpenML.")
-    if not (plan.protocol.takes_datasets and is_catalogued(source)):
-        return describe_dataset(load_source(source, plan))
+    if not is_catalogued(source):
+        return None
     entry = find_entry(source)
     # Where the catalogue records no digest, no stored run can match unless the set is at hand.
     if not entry.digest and (entry.scikit_learn or arrays_path(entry).is_file()):
@@ -58,39 +92,8 @@ def describe_source(source: str, plan: Plan) -> DatasetInfo:
     return describe_entry(entry)
 
 
-def gather_datasets(
-    plan: Plan, load: Callable[[str, Plan], Found], folder: Path
-) -> tuple[list[tuple[Found, DatasetInfo]], list[str]]:
-    """The data sets that can be had, described, and the names or paths of those that cannot."""
-    protocol = plan.protocol
-    if not protocol.takes_datasets:
-        return [_described(load(name, plan)) for name in plan.sources], []
-    found, missing = {}, []
-    for source in _distinct(plan.sources):
-        try:
-            dataset = load(source, plan)
-        except DataError as error:
-            log.info(f"{protocol.name}: leaving out {source}.\n{error}")
-            missing.append(source)
-            continue
-        if dataset.task == protocol.task:
-            found[source] = dataset
-            continue
-        mismatch = f"{source} is for {dataset.task}, and {protocol.name} needs {protocol.task}"
-        if not plan.shared:
-            raise UsageError(f"{mismatch}.")
-        log.info(f"{mismatch}: left out.")
-    named = zip(_tell_apart(found), found, strict=True)
-    return [_described(_apart_by_target(each, folder), source) for each, source in named], missing
-
-
-def _described(dataset: Found, source: str = "") -> tuple[Found, DatasetInfo]:
-    info = describe_dataset(dataset) if isinstance(dataset, Dataset) else dataset
-    if not source or dataset.in_catalogue:
-        return dataset, info
-    if not source.lower().startswith("openml:"):
-        source = shareable_path(source)
-    return dataset, replace(info, source=source)
+def _is_openml(source: str) -> bool:
+    return source.lower().startswith("openml:")
 
 
 def _real_path(source: str) -> Path:
@@ -108,32 +111,23 @@ def _distinct(sources: tuple[str, ...]) -> list[str]:
     return list(spellings.values())
 
 
-def _tell_apart(found: Mapping[str, Found]) -> list[Found]:
-    """Name a table that clashes with the catalogue or another table by more of its path."""
-    names = {source: dataset.name for source, dataset in found.items()}
-    paths = {s: _real_path(s).parts[1:] for s in found if not found[s].in_catalogue}
+def _names_of_tables(infos: Mapping[str, DatasetInfo]) -> dict[str, str]:
+    """One that clashes with the catalogue or another table is named by more of its path."""
+    names = {source: info.name for source, info in infos.items() if not info.in_catalogue}
+    paths = {source: _real_path(source).parts[1:] for source in names}
     for depth in range(1, max(map(len, paths.values()), default=0) + 1):
         uses = Counter(names.values())
         for source, parts in paths.items():
             if is_catalogued(names[source]) or uses[names[source]] > 1:
                 names[source] = "/".join(parts[-depth:])
-    return [
-        dataset if dataset.name == names[source] else replace(dataset, name=names[source])
-        for source, dataset in found.items()
-    ]
+    return names
 
 
-def _apart_by_target(dataset: Found, folder: Path) -> Found:
-    """Add the target to a table's name if `folder` has results for another of its columns."""
-    if dataset.in_catalogue:
-        return dataset
-    manifest = read_sound_manifest(folder)
-    stored = (
-        {name: entry.info.target for name, entry in manifest.datasets.items()} if manifest else {}
-    )
-    target = dataset.target_name if isinstance(dataset, Dataset) else dataset.target
-    name = f"{dataset.name} ({target})"
-    if name not in stored and stored.get(dataset.name, target) == target:
-        return dataset
-    log.info(f"{dataset.name}: the results for {shown(target)} are kept apart, as {shown(name)}.")
-    return replace(dataset, name=name)
+def _apart_by_target(name: str, target: str, folder: Path) -> str:
+    """A table's name, with its target if `folder` has results for another of its columns."""
+    stored = manifest.datasets if (manifest := read_sound_manifest(folder)) else {}
+    longer = f"{name} ({target})"
+    if longer not in stored and (name not in stored or stored[name].info.target == target):
+        return name
+    log.info(f"{name}: the results for {shown(target)} are kept apart, as {shown(longer)}.")
+    return longer

@@ -83,16 +83,15 @@ class Plan:
             reference=self.request.reference if self.protocol.takes_reference else None,
         )
 
-    def check_files(self, datasets: Sequence[tuple[Dataset, DatasetInfo]]) -> None:
+    def check_files(self, infos: Sequence[DatasetInfo], datasets: Mapping[str, Dataset]) -> None:
         """Refuse a file of predictions that does not fit the splits, before anything runs."""
-        protocol = self.protocol
         for method in self.methods.values():
             if isinstance(outside := method.recall, OutsidePredictions):
-                outside.check_datasets([info.name for _, info in datasets])
-                for dataset, info in datasets:
-                    file, split = outside.file(info.name), partial(protocol.split, dataset)
+                outside.check_datasets(list(datasets))
+                for info in infos:
                     if repeats := self._count_repeats(info, method):
-                        file.check_rows(info.name, repeats, split)
+                        split = partial(self.protocol.split, datasets[info.name])
+                        outside.file(info.name).check_rows(info.name, repeats, split)
                     else:
                         log.info(f"{method.name} has no predictions for {info.name}.")
 

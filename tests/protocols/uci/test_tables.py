@@ -11,7 +11,7 @@ import pytest
 from pbpbench.protocols import PRESENTATIONS, PROTOCOLS
 from pbpbench.protocols.uci.published import as_printed, bibliography, published_methods
 from pbpbench.protocols.uci.standings import SCORES
-from pbpbench.report.tables import write_tables
+from pbpbench.report.files import write_tables
 from tests.protocols.helpers import PLACE, invented, results_of, shown, table
 from tests.test_docs import examples
 
