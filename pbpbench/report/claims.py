@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal, localcontext
 from enum import StrEnum
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pbpbench.data import wording
 from pbpbench.runner.store.results import Results
@@ -144,6 +144,23 @@ class Claim:
         beside = [m for m in self.beside if all(results.is_complete(s, m) for s in present)]
         finding = self.judge(results.only(present, [*self.methods, *beside]))
         return replace(finding, note=f"{finding.note} {lacking}".strip())
+
+
+class Subject(NamedTuple):
+    """What several claims have in common, with the fields of `Claim` and `Gist`."""
+
+    topic: str
+    table: str
+    datasets: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()
+    beside: tuple[str, ...] = ()
+    reason: str = ""
+
+    def claim(self, statement: str, words: str, **changes: Any) -> Callable[..., Claim]:
+        """A decorator that makes a claim of its judge. `changes` are to the fields above."""
+        topic, table, datasets, methods, beside, reason = self._replace(**changes)
+        gist = Gist(topic, words, reason)
+        return partial(Claim, statement, datasets, methods, table=table, gist=gist, beside=beside)
 
 
 def verdict(holds: bool) -> Verdict:

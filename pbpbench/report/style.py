@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PURPLE, SKY, GREY, BLACK = "#CC79A7", "#56B4E9", "#777777", "#000000"
-_FURTHER = ("#882255", "#999933", "#332288", "#44AA99", "#8C510A")  # Mostly from Paul Tol's.
+_FURTHER = ("#882255", "#999933", "#332288", "#44AA99", "#8C510A", "#EE3377")  # Mostly Paul Tol's.
 COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, BLACK, *_FURTHER)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p", "h")
 

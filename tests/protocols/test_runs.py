@@ -152,7 +152,7 @@ def test_an_impossible_setting_is_refused_by_name(protocol, key, value):
     [(300, "workers-4", 1), (9000, "workers-2", 2), (9000, "workers-4", 4)],
 )
 def test_combined_records_the_cores_and_the_workers_that_ran(monkeypatch, rows, method, workers):
-    monkeypatch.setattr("pbpbench.protocols.benatan.combined.count_cores", lambda: 2)
+    monkeypatch.setattr("pbpbench.protocols.benatan.speed.count_cores", lambda: 2)
     scores = execute("combined", made_up(rows=rows), method).scores
     assert [scores[name] for name in ("workers", "cores", "oversubscribed")] == [
         workers,

@@ -2,12 +2,10 @@
 
 from pbpbench.protocols.benatan import speed_claims, stopping_claims, table1, table2
 from pbpbench.protocols.benatan.classification import Classification
-from pbpbench.protocols.benatan.combined import Combined
 from pbpbench.protocols.benatan.discussion import DISCUSSION
-from pbpbench.protocols.benatan.early_stopping import EarlyStopping
-from pbpbench.protocols.benatan.gamma_bounds import gamma_claims
-from pbpbench.protocols.benatan.mini_batch import MiniBatch
-from pbpbench.protocols.benatan.readings import Readings
+from pbpbench.protocols.benatan.gamma_bounds import GAMMA_CLAIMS
+from pbpbench.protocols.benatan.speed import Combined, MiniBatch
+from pbpbench.protocols.benatan.stopping import EarlyStopping, Readings
 from pbpbench.report.presentation import Presentation
 
 _FIGURES = f"{__name__}.figures"
@@ -16,7 +14,7 @@ PRESENTATIONS = (
         EarlyStopping(),
         stopping_claims.stopping_tables,
         f"{_FIGURES}:EARLY_STOPPING",
-        [*stopping_claims.stopping_claims(Readings()), *gamma_claims()],
+        [*stopping_claims.STOPPING_CLAIMS, *GAMMA_CLAIMS],
         [table1.TABLE_1],
         table_stems=("table1", "gamma-bounds"),
         discussion=DISCUSSION,
@@ -27,22 +25,19 @@ PRESENTATIONS = (
         f"{_FIGURES}:READINGS_TRIED",
     ),
     Presentation(
-        MiniBatch(),
-        speed_claims.batch_tables,
-        f"{_FIGURES}:MINI_BATCH",
-        speed_claims.batch_claims(),
+        MiniBatch(), speed_claims.batch_tables, f"{_FIGURES}:MINI_BATCH", speed_claims.BATCH_CLAIMS
     ),
     Presentation(
         Combined(),
         lambda results: [speed_claims.combined_table(results)],
         f"{_FIGURES}:COMBINED",
-        speed_claims.combined_claims(),
+        speed_claims.COMBINED_CLAIMS,
     ),
     Presentation(
         Classification(),
         table2.classification_tables,
         f"{_FIGURES}:CLASSIFICATION",
-        table2.classification_claims(),
+        table2.CLAIMS,
         [table2.TABLE_2],
         table_stems=("table2",),
     ),

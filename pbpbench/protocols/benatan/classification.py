@@ -11,19 +11,12 @@ from pbpbench.data.info import DatasetInfo
 from pbpbench.data.splits import take_split
 from pbpbench.errors import PbpbenchError
 from pbpbench.evaluation.evaluate import evaluate
-from pbpbench.evaluation.methods import (
-    Method,
-    by_name,
-    check_pbp_settings,
-    our_method,
-    pbp_parameters,
-)
+from pbpbench.evaluation.methods import Method, by_name, our_method, pbp_parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
 from pbpbench.evaluation.scores import classification_scores
 from pbpbench.models import Array
-from pbpbench.models.checks import check_counts
-from pbpbench.protocols.benatan.common import PAPER
-from pbpbench.runner.protocol import Protocol, Scope
+from pbpbench.protocols.benatan.common import PBPProtocol
+from pbpbench.runner.protocol import Scope
 
 DATASETS = ("digits", "breast-cancer", "tictactoe", "phishing")
 MLP_BATCHES = {"mlp-200": 200, "mlp-32": 32}
@@ -98,20 +91,15 @@ def _score(classes: Array, model: Any, split: Split) -> Outcome:
     )
 
 
-class Classification(Protocol):
+class Classification(PBPProtocol):
     name = "classification"
     title = "Classification"
     description = "PBP's two classification heads, against an MLP, a random forest and your own"
-    paper = PAPER
     task = "classification"
     takes_user_methods = True
     methods = METHODS
     full = Scope(DATASETS, tuple(METHODS), 20, SETTINGS)
     quick = Scope(("digits", "breast-cancer"), tuple(METHODS), 2, SETTINGS | {"epochs": 5})
-
-    def check_settings(self, settings: Settings) -> None:
-        check_pbp_settings(settings)
-        check_counts(settings, "trees", "tree_depth")
 
     def execute(self, run: Run, method: Method, dataset: Dataset) -> Outcome:
         classes, positions = np.unique(dataset.y, return_inverse=True)
@@ -121,5 +109,4 @@ class Classification(Protocol):
         split = standard_split(dataset, run.repeat)
         if method.only_on == "digits":  # The repeats then differ in their seeds alone.
             split = take_split(dataset, *np.split(np.arange(len(positions)), [len(split.y_train)]))
-        _, outcome = evaluate(method, run, split, partial(_score, classes))
-        return outcome
+        return evaluate(method, run, split, partial(_score, classes))[1]

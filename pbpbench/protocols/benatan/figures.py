@@ -13,14 +13,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from pbpbench.data.wording import counted
-from pbpbench.protocols.benatan.mini_batch import SIZES
-from pbpbench.protocols.benatan.readings import OURS, READINGS
+from pbpbench.protocols.benatan.speed import SIZES
 from pbpbench.protocols.benatan.speed_claims import (
     BATCH_SPEED_UP,
     COMBINED_SPEED_UP,
     batch_rows,
     combined_rows,
 )
+from pbpbench.protocols.benatan.stopping import OURS, READINGS
 from pbpbench.protocols.benatan.stopping_claims import WORDS, reading_rows
 from pbpbench.protocols.benatan.table1 import at_cap
 from pbpbench.protocols.benatan.table2 import TABLE_2, UNCERTAINTY
@@ -156,28 +156,26 @@ def _draw_readings(results: Results) -> Figure | None:
     return figure
 
 
-READINGS_TRIED = (
-    Plot(
-        "readings",
-        "What each reading of the stopping rules reproduces",
-        "A row for each way to fill in what the paper leaves open. Left: how many cells of Table 1 "
-        "are reproduced. Right: which of the paper's claims in words hold.",
-        _draw_readings,
-        appendix=True,
-    ),
+READINGS_TRIED = Plot(
+    "readings",
+    "What each reading of the stopping rules reproduces",
+    "A row for each way to fill in what the paper leaves open. Left: how many cells of Table 1 "
+    "are reproduced. Right: which of the paper's claims in words hold.",
+    _draw_readings,
+    appendix=True,
 )
 
 
-_ENGINES = {"NumPy": "o", "compiled": "^"}
+_ENGINES: dict[str, dict[str, Any]] = {
+    "NumPy": {"marker": "o", "ls": "", "label": "NumPy engine"},
+    "compiled": {"marker": "^", "ls": "", "label": "Compiled engine", "mfc": "white"},
+}
 
 
 def _point(ax: Axes, row: Mapping[Any, Any], x: str, y: str, colour: Any, engine: str) -> None:
-    """With bars of one standard error, where the row has them. The compiled engine's is hollow."""
+    """With bars of one standard error, where the row has them."""
     xerr, yerr = (0 if pd.isna(error := row.get(f"{key}_se")) else error for key in (x, y))
-    face = colour if engine == "NumPy" else "white"
-    ax.errorbar(
-        row[x], row[y], yerr, xerr, _ENGINES[engine], color=colour, mfc=face, elinewidth=0.8
-    )
+    ax.errorbar(row[x], row[y], yerr, xerr, color=colour, elinewidth=0.8, **_ENGINES[engine])
 
 
 def _frame(ax: Axes, rows: pd.DataFrame, dataset: str, paper: float | None, nats: float) -> None:
@@ -198,10 +196,7 @@ def _span(rows: pd.DataFrame) -> float:
 
 def _key(colours: Mapping[str, Any], paper: float | None) -> list[Line2D]:
     handles = [Line2D([], [], lw=4, color=colour, label=name) for name, colour in colours.items()]
-    for engine, marker in _ENGINES.items():
-        face = BLACK if engine == "NumPy" else "white"
-        label = f"{engine[0].upper()}{engine[1:]} engine"
-        handles.append(Line2D([], [], ls="", marker=marker, color=BLACK, mfc=face, label=label))
+    handles += [Line2D([], [], color=BLACK, **look) for look in _ENGINES.values()]
     if paper:
         handles.append(Line2D([], [], ls="--", lw=0.8, color=GREY, label=f"The paper's {paper:g}×"))
     return handles
@@ -232,16 +227,14 @@ def _draw_batches(results: Results) -> Figure | None:
     return figure
 
 
-MINI_BATCH = (
-    Plot(
-        "pbp-figure2",
-        "Figure 2: mini-batches",
-        "Mean test log-likelihood against speed-up for each batch size, with bars of one standard "
-        "error. All panels span the same nats. The NumPy engine is interpreted, as we guess the "
-        "paper's program was. It was only timed: the scores are those of the compiled engine, "
-        "which makes the same updates. These batches may end early; the table also has full ones.",
-        _draw_batches,
-    ),
+MINI_BATCH = Plot(
+    "pbp-figure2",
+    "Figure 2: mini-batches",
+    "Mean test log-likelihood against speed-up for each batch size, with bars of one standard "
+    "error. All panels span the same nats. The NumPy engine is interpreted, as we guess the "
+    "paper's program was. It was only timed: the scores are those of the compiled engine, "
+    "which makes the same updates. These batches may end early; the table also has full ones.",
+    _draw_batches,
 )
 
 
@@ -291,17 +284,15 @@ def _draw_combined(results: Results) -> Figure | None:
     return figure
 
 
-COMBINED = (
-    Plot(
-        "pbp-figure3",
-        "Figure 3: combined methods",
-        "Left: mean test log-likelihood against the speed-up in wall time, with bars of one "
-        "standard error. Right: that speed-up is the gain for an epoch times the gain by fewer "
-        "epochs. Unless it was set, GL takes the joint reading, not ours. The NumPy engine is "
-        "interpreted, as we guess the paper's program was. Its baseline's time is scaled up from a "
-        "few whole epochs.",
-        _draw_combined,
-    ),
+COMBINED = Plot(
+    "pbp-figure3",
+    "Figure 3: combined methods",
+    "Left: mean test log-likelihood against the speed-up in wall time, with bars of one "
+    "standard error. Right: that speed-up is the gain for an epoch times the gain by fewer "
+    "epochs. Unless it was set, GL takes the joint reading, not ours. The NumPy engine is "
+    "interpreted, as we guess the paper's program was. Its baseline's time is scaled up from a "
+    "few whole epochs.",
+    _draw_combined,
 )
 
 
@@ -313,6 +304,7 @@ _CLASSIFIERS = {
     "mlp-32": ("Neural network, batches of 32", GREEN, "////"),
     "forest": ("Random forest", ORANGE, ""),
 }
+_ABOVE: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "size": 6}
 
 
 def _draw_classifiers(scores: Sequence[Column], left_out: str, results: Results) -> Figure | None:
@@ -330,19 +322,14 @@ def _draw_classifiers(scores: Sequence[Column], left_out: str, results: Results)
 
 
 def _bars(ax: Axes, results: Results, methods: list[str], score: Column) -> None:
-    datasets, width = list(results.datasets), 0.84 / max(len(methods), 3)
+    datasets, width = list(results.datasets), 0.88 / max(len(methods), 3)
     summary = results.summary.set_index(["method", "dataset"])
     for place, method in enumerate(methods):
         label, colour, hatch = _CLASSIFIERS[method]
         rows = summary.loc[method].reindex(datasets)
         x = np.arange(len(datasets)) + width * (place - (len(methods) - 1) / 2)
         errors = rows[f"{score.key}_se"].fillna(0)
-        look: dict[str, Any] = {
-            "color": colour,
-            "hatch": hatch,
-            "edgecolor": "white",
-            "linewidth": 0.5,
-        }
+        look: dict[str, Any] = {"color": colour, "hatch": hatch, "ec": "white", "lw": 0.5}
         ax.bar(x, rows[score.key], width, yerr=errors, error_kw={"lw": 0.8}, label=label, **look)
         for name, across, value, error in zip(datasets, x, rows[score.key], errors, strict=True):
             top, printed = value + error, TABLE_2.values.get((name, method))
@@ -351,16 +338,8 @@ def _bars(ax: Axes, results: Results, methods: list[str], score: Column) -> None
                 ax.plot(across, paper, "D", ms=3, color=BLACK, mfc="white", label="The paper's PBP")
                 top = max(top, paper)
             if np.isfinite(value):  # Bars start at 0, so small differences need their numbers.
-                ax.annotate(
-                    f"{value:.3f}",
-                    (across, top),
-                    (0, 3),
-                    "data",
-                    "offset points",
-                    ha="center",
-                    size=6,
-                )
-    ax.margins(y=0.15)
+                ax.annotate(f"{value:.3f}", (across, top), (0, 3), **_ABOVE)
+    ax.margins(x=0.01, y=0.15)
     ax.grid(False, axis="x")
     ax.set_ylabel(score.heading)
     if score in TABLE_2.scores:

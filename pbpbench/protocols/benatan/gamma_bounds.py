@@ -5,14 +5,13 @@ This takes no runs: it measures each formula's error in float64.
 
 import math
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pbpbench.models import Array
-from pbpbench.report.claims import Claim, Finding, Gist, rounded_bound, verdict
+from pbpbench.report.claims import Finding, Subject, rounded_bound, verdict
 from pbpbench.report.table import Column, Table
 from pbpbench.runner.store.results import Results
 
@@ -21,6 +20,7 @@ TOLERANCE = 1e-6
 """A formula has broken down where its relative error is above this."""
 _SHOWN = (-40, -38, -33, -30, -10, -8, -5, 0, 5, 8, 9, 20, 35)
 _HIGHEST = 37  # Soon after, γ itself is too small for float64.
+_GUARD = Subject("A safeguard against rounding errors", "gamma-bounds")
 
 
 def exact_gamma(alpha: Array) -> Array:
@@ -67,22 +67,8 @@ def gamma_table() -> Table:
     )
 
 
-def gamma_claims() -> list[Claim]:
-    topic = "A safeguard against rounding errors"
-    lower = Gist(topic, f"it is needed for inputs below {LOWER}")
-    upper = Gist(
-        topic,
-        f"it is needed above {UPPER} too",
-        "A slip in the paper: there it ruins the precision.",
-    )
-    claim = partial(Claim, datasets=(), methods=(), table="gamma-bounds")
-    return [
-        claim(f"Below α = {LOWER}, γ needs the series", judge=_judge_lower, gist=lower),
-        claim(f"Above α = {UPPER}, γ needs the series too", judge=_judge_upper, gist=upper),
-    ]
-
-
-def _judge_lower(results: Results) -> Finding:
+@_GUARD.claim(f"Below α = {LOWER}, γ needs the series", f"it is needed for inputs below {LOWER}")
+def _lower(results: Results) -> Finding:
     """The quotient holds down to the bound and fails below it, and the series holds from there."""
     errors = relative_errors(np.arange(0, -601, -1) / 10)
     fails_at = (errors > TOLERANCE).idxmax()
@@ -95,7 +81,12 @@ def _judge_lower(results: Results) -> Finding:
     )
 
 
-def _judge_upper(results: Results) -> Finding:
+@_GUARD.claim(
+    f"Above α = {UPPER}, γ needs the series too",
+    f"it is needed above {UPPER} too",
+    reason="A slip in the paper: there it ruins the precision.",
+)
+def _upper(results: Results) -> Finding:
     errors = relative_errors(np.arange(10 * UPPER, 10 * _HIGHEST + 1) / 10)
     quotient = errors[["erf", "erfc"]].max(axis=None)
     bound = 10.0 ** math.ceil(math.log10(quotient))  # Its digits depend on the platform.
@@ -104,3 +95,6 @@ def _judge_upper(results: Results) -> Finding:
         f"From {UPPER} to {_HIGHEST} the quotient errs by under {bound:.0e}, and the series "
         f"by at least {rounded_bound(errors['series'].min(), '.0e', is_upper=False)} times γ.",
     )
+
+
+GAMMA_CLAIMS = _lower, _upper

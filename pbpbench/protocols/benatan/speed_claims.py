@@ -7,15 +7,15 @@ import pandas as pd
 
 from pbpbench.evaluation.methods import LARGE_SETS
 from pbpbench.evaluation.statistics import speed_ups
-from pbpbench.protocols.benatan.mini_batch import DATASETS, FULL_SIZES, SIZES
-from pbpbench.protocols.benatan.readings import KEPT, OURS
+from pbpbench.protocols.benatan.speed import BATCH_SETS, FULL_SIZES, SIZES
+from pbpbench.protocols.benatan.stopping import KEPT, OURS
 from pbpbench.protocols.benatan.stopping_claims import STOPPING
 from pbpbench.protocols.benatan.table1 import Epochs, epoch_rows
 from pbpbench.report.claims import (
     MARGIN_NATS,
     Claim,
     Finding,
-    Gist,
+    Subject,
     Verdict,
     across_readings,
     overall,
@@ -44,13 +44,13 @@ COMBINED_SPEED_UP = 11
 CROWDED = "more workers than cores"
 COST = Comparison(
     "Large batches cost",
-    DATASETS,
+    BATCH_SETS,
     tuple((name, "batch-1") for name in FULL_SIZES),
     (LOG_LIKELIHOOD,),
 )
 GUARDED_COST = Comparison(
     "If they end early",
-    DATASETS,
+    BATCH_SETS,
     tuple((f"batch-{size}", "batch-1") for size in FULL_SIZES.values()),
     (LOG_LIKELIHOOD,),
 )
@@ -87,37 +87,6 @@ def batch_tables(results: Results) -> list[Table]:
     ]
 
 
-def batch_claims() -> list[Claim]:
-    speed_claims = [
-        Claim(
-            f"Mini-batches train over {threshold:g} times as fast {where}",
-            datasets,
-            tuple(SIZES),
-            partial(_judge_batches, threshold),
-            "mini-batch",
-            Gist(SPEED, f"batches of rows are over {threshold:g}× as fast"),
-        )
-        for threshold, where, datasets in [
-            (BATCH_SPEED_UP, "on every set", DATASETS),
-            (BATCH_SPEED_UP_ON_YEAR, "on year", ("year",)),
-        ]
-    ]
-    cost = Claim(
-        "Large batches cost some sets log-likelihood",
-        DATASETS,
-        COST.methods,
-        _judge_cost,
-        "mini-batch-tests",
-        Gist(
-            "The cost of batches (Figure 2)",
-            "large batches cost some sets accuracy",
-            "The paper does not say how a batch's rows combine.",
-        ),
-        beside=("batch-32", "batch-64"),
-    )
-    return [*speed_claims, cost]
-
-
 def batch_rows(results: Results) -> pd.DataFrame:
     """Scores and speed-ups by data set and batch size."""
     plain = ["batch_size", "rows_per_update", "row_microseconds", "numpy_row_microseconds"]
@@ -128,17 +97,13 @@ def batch_rows(results: Results) -> pd.DataFrame:
     return rows.assign(batches=rows["method"].map(dict.fromkeys(FULL_SIZES, "full")))
 
 
-def _best_speed_ups(results: Results, column: str) -> pd.Series:
-    """Each data set's, over the batch sizes."""
-    return batch_rows(results).groupby("dataset", sort=False)[column].max()
-
-
 def _span(speed_ups: pd.Series) -> str:
     return " to ".join(dict.fromkeys(f"{each:.1f}×" for each in (speed_ups.min(), speed_ups.max())))
 
 
 def _judge_batches(threshold: float, results: Results) -> Finding:
-    best, compiled = (_best_speed_ups(results, key) for key in ("numpy_speed_up", "speed_up"))
+    by_dataset = batch_rows(results).groupby("dataset")
+    best, compiled = by_dataset["numpy_speed_up"].max(), by_dataset["speed_up"].max()
     least = rounded_bound(best.min(), ".0f", is_upper=False)
     verdicts = [Verdict.REPRODUCED if each > threshold else Verdict.WORSE for each in best]
     return Finding(
@@ -149,6 +114,13 @@ def _judge_batches(threshold: float, results: Results) -> Finding:
         f"no interpreter to save, gains {_span(compiled)}.",
         f"we get {least}× or more, and {_span(compiled)} compiled",
     )
+
+
+def _faster(threshold: float, where: str, datasets: tuple[str, ...]) -> Claim:
+    statement = f"Mini-batches train over {threshold:g} times as fast {where}"
+    words = f"batches of rows are over {threshold:g}× as fast"
+    claim = Subject(SPEED, "mini-batch", datasets, tuple(SIZES)).claim(statement, words)
+    return claim(partial(_judge_batches, threshold))
 
 
 def _cost(comparison: Comparison, results: Results) -> Finding:
@@ -168,13 +140,26 @@ def _cost(comparison: Comparison, results: Results) -> Finding:
     )
 
 
-def _judge_cost(results: Results) -> Finding:
+@Subject("The cost of batches (Figure 2)", "mini-batch-tests", BATCH_SETS, COST.methods).claim(
+    "Large batches cost some sets log-likelihood",
+    "large batches cost some sets accuracy",
+    beside=("batch-32", "batch-64"),
+    reason="The paper does not say how a batch's rows combine.",
+)
+def _large_batches_cost(results: Results) -> Finding:
     """By full batches, since ending them early is a guard of ours."""
     full = _cost(COST, results)
     note = "The paper does not say how a batch's rows combine, so that rule is ours."
     if GUARDED_COST.tests(results):
         note += f" If batches end early, as is our default, {_cost(GUARDED_COST, results).evidence}"
     return replace(full, evidence=f"With full batches, {full.evidence}", note=note)
+
+
+BATCH_CLAIMS = (
+    _faster(BATCH_SPEED_UP, "on every set", BATCH_SETS),
+    _faster(BATCH_SPEED_UP_ON_YEAR, "on year", ("year",)),
+    _large_batches_cost,
+)
 
 
 def combined_rows(results: Results) -> pd.DataFrame:
@@ -236,26 +221,6 @@ def combined_table(results: Results) -> Table:
     )
 
 
-def combined_claims() -> list[Claim]:
-    return [
-        Claim(
-            f"GL, batches of 16 and four workers train over {COMBINED_SPEED_UP} times as fast "
-            f"on {name}",
-            (name,),
-            ("numpy-baseline", "numpy-workers-4", "per-row"),
-            _judge_combined,
-            "combined",
-            Gist(
-                SPEED,
-                f"over {COMBINED_SPEED_UP}× with early stopping and four workers",
-                "When GL stops depends on how its likelihood is read.",
-            ),
-            beside=("baseline", "workers-4"),
-        )
-        for name in LARGE_SETS
-    ]
-
-
 def _judge_combined(results: Results) -> Finding:
     """The joint reading is timed. Ours has its own epochs, at the time that an epoch took there."""
     rows = combined_rows(results).set_index("method")
@@ -292,3 +257,18 @@ def _judge_combined(results: Results) -> Finding:
     if four["oversubscribed"] and not any(holds.values()):
         return replace(finding, verdict=Verdict.WITHHELD)
     return across_readings(finding, STOPPING, holds)
+
+
+def _faster_combined(dataset: str) -> Claim:
+    statement = f"GL, batches of 16 and four workers train over {COMBINED_SPEED_UP} times as fast"
+    claim = Subject(SPEED, "combined", (dataset,)).claim(
+        f"{statement} on {dataset}",
+        f"over {COMBINED_SPEED_UP}× with early stopping and four workers",
+        methods=("numpy-baseline", "numpy-workers-4", "per-row"),
+        beside=("baseline", "workers-4"),
+        reason="When GL stops depends on how its likelihood is read.",
+    )
+    return claim(_judge_combined)
+
+
+COMBINED_CLAIMS = list(map(_faster_combined, LARGE_SETS))

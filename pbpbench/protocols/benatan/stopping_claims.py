@@ -6,9 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from pbpbench.protocols.benatan.common import DATASETS
+from pbpbench.models.pbp.stopping import RULES
 from pbpbench.protocols.benatan.gamma_bounds import gamma_table
-from pbpbench.protocols.benatan.readings import OURS, READINGS, TEST_SCORES, Reading
+from pbpbench.protocols.benatan.stopping import (
+    DATASETS,
+    OURS,
+    READINGS,
+    TEST_SCORES,
+    Reading,
+    Readings,
+)
 from pbpbench.protocols.benatan.table1 import HEADINGS, TABLE_1, epochs_table, table_1
 from pbpbench.report.claims import (
     HOLDING,
@@ -16,7 +23,7 @@ from pbpbench.report.claims import (
     OFTEN_SHARE,
     Claim,
     Finding,
-    Gist,
+    Subject,
     Verdict,
     across_readings,
     listed,
@@ -25,10 +32,8 @@ from pbpbench.report.claims import (
 )
 from pbpbench.report.comparisons import Comparison, tests_table
 from pbpbench.report.table import LOG_LIKELIHOOD, RMSE, Column, Table
-from pbpbench.runner.protocol import Protocol
 from pbpbench.runner.store.results import Results
 
-RULES = ("gl", "pq", "patience")
 STOPPING = "the stopping rules"
 """The open point, which Figure 3 shares."""
 _BASELINE_EPOCHS = 40
@@ -40,6 +45,13 @@ AGAINST_GL = {
     )
     for rule in ("pq", "patience")
 }
+_RULES = Subject(
+    "Its three stopping rules, named GL, PQ and patience",
+    "table1-epochs",
+    DATASETS,
+    RULES,
+    reason="The rules can be read in 18 ways.",
+)
 
 
 def share_early(runs: pd.DataFrame) -> pd.Series:
@@ -58,7 +70,12 @@ def share_later(runs: pd.DataFrame, rule: str) -> float:
     return float((epochs[rule] > epochs["gl"])[epochs["gl"].notna()].mean())
 
 
-def _judge_patience(results: Results) -> Finding:
+@_RULES.claim(
+    "Among the rules, patience often gives the best results",
+    "patience is often the best",
+    table="table1",
+)
+def _patience_best(results: Results) -> Finding:
     """Chance alone would make it the best of three in a third of the cells, so ask for half."""
     best = []
     for score, sign in _HIGHER_IS_BETTER.items():
@@ -71,7 +88,8 @@ def _judge_patience(results: Results) -> Finding:
     )
 
 
-def _judge_early(results: Results) -> Finding:
+@_RULES.claim("All rules frequently stop before epoch 40", "all often stop before epoch 40")
+def _all_early(results: Results) -> Finding:
     shares = share_early(results.runs)[list(RULES)]
     parts = (f"{share:.0%} for {HEADINGS[rule]}" for rule, share in shares.items())
     means = results.runs.groupby("method")["epochs"].mean()[list(RULES)]
@@ -84,7 +102,10 @@ def _judge_early(results: Results) -> Finding:
     )
 
 
-def _judge_gl_epochs(results: Results) -> Finding:
+@_RULES.claim(
+    "GL typically stops after 10 to 20 epochs", "GL stops after 10 to 20 epochs", methods=("gl",)
+)
+def _gl_typical(results: Results) -> Finding:
     share = share_typical(results.runs)
     return Finding(
         verdict(share > 0.5),
@@ -109,47 +130,19 @@ def _judge_against_gl(rule: str, results: Results) -> Finding:
     )
 
 
-_gist = partial(
-    Gist,
-    "Its three stopping rules, named GL, PQ and patience",
-    reason="The rules can be read in 18 ways.",
-)
+def _beats_gl(rule: str, name: str) -> Claim:
+    statement = f"{HEADINGS[rule]} often takes longer than GL, and scores better"
+    words = f"{name} stops later and errs less than GL"
+    claim = _RULES.claim(statement, words, methods=(rule, "gl"), table="table1-tests")
+    return claim(partial(_judge_against_gl, rule))
+
+
 WORDS = {
-    "patience_best": Claim(
-        "Among the rules, patience often gives the best results",
-        DATASETS,
-        RULES,
-        _judge_patience,
-        "table1",
-        _gist("patience is often the best"),
-    ),
-    "all_early": Claim(
-        "All rules frequently stop before epoch 40",
-        DATASETS,
-        RULES,
-        _judge_early,
-        "table1-epochs",
-        _gist("all often stop before epoch 40"),
-    ),
-    "gl_typical": Claim(
-        "GL typically stops after 10 to 20 epochs",
-        DATASETS,
-        ("gl",),
-        _judge_gl_epochs,
-        "table1-epochs",
-        _gist("GL stops after 10 to 20 epochs"),
-    ),
-    **{
-        f"{rule}_beats_gl": Claim(
-            f"{HEADINGS[rule]} often takes longer than GL, and scores better",
-            DATASETS,
-            (rule, "gl"),
-            partial(_judge_against_gl, rule),
-            "table1-tests",
-            _gist(f"{name} stops later and errs less than GL"),
-        )
-        for rule, name in [("pq", "PQ"), ("patience", "patience")]
-    },
+    "patience_best": _patience_best,
+    "all_early": _all_early,
+    "gl_typical": _gl_typical,
+    "pq_beats_gl": _beats_gl("pq", "PQ"),
+    "patience_beats_gl": _beats_gl("patience", "patience"),
 }
 """By their columns in the table of readings."""
 
@@ -204,16 +197,9 @@ def _cells(runs: pd.DataFrame, dataset: str) -> list[Verdict]:
     ]
 
 
-def stopping_claims(readings: Protocol) -> list[Claim]:
-    """Each is judged under our reading, and says what `readings` found of the others."""
-    claims = {claim.datasets[0]: claim for claim in TABLE_1.claims()} | WORDS
-    return [
-        replace(claim, judge=partial(_judge, key, claim, readings)) for key, claim in claims.items()
-    ]
-
-
-def _judge(key: str, claim: Claim, readings: Protocol, results: Results) -> Finding:
-    ours, others = claim.judge(results), results.sibling(readings)
+def _under_each_reading(key: str, claim: Claim, results: Results) -> Finding:
+    """It is judged under our reading, and says what `readings` found of the others."""
+    ours, others = claim.judge(results), results.sibling(Readings())
     if others and others.manifest.matches(results.manifest):
         sets = [each.manifest.missing.keys() for each in (results, others)]
         if key in (rows := reading_rows(others)) and (key not in WORDS or sets[0] == sets[1]):
@@ -223,6 +209,12 @@ def _judge(key: str, claim: Claim, readings: Protocol, results: Results) -> Find
     verdict = Verdict.WITHHELD if key in WORDS else ours.verdict
     note = "That is under our reading alone: a full `pbpbench run readings` tries the other 17."
     return replace(ours, verdict=verdict, note=f"{ours.note} {note}".strip())
+
+
+STOPPING_CLAIMS = [
+    replace(claim, judge=partial(_under_each_reading, key, claim))
+    for key, claim in ({each.datasets[0]: each for each in TABLE_1.claims()} | WORDS).items()
+]
 
 
 def readings_table(results: Results) -> Table:

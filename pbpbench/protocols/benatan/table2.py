@@ -2,13 +2,20 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
 from pbpbench.protocols.benatan.classification import DATASETS, MLP_BATCHES, VARIANTS
 from pbpbench.protocols.benatan.table1 import over_the_splits
-from pbpbench.report.claims import HOLDING, Claim, Finding, Gist, Verdict, across_readings, overall
+from pbpbench.report.claims import (
+    HOLDING,
+    Claim,
+    Finding,
+    Subject,
+    Verdict,
+    across_readings,
+    overall,
+)
 from pbpbench.report.comparisons import Comparison, tests_table
 from pbpbench.report.paper_table import PaperTable, beside_the_paper, count_cells
 from pbpbench.report.table import DATASET, METHOD, RUNS, Column, Table, summary_rows
@@ -53,11 +60,7 @@ ACCURACY_TESTS = {
 LOG_LOSS_TESTS = Comparison(
     "Uncertainty", DATASETS, tuple(("pbp", rival) for rival in RIVALS), UNCERTAINTY[:1]
 )
-_UNSAID = {
-    "mlp-200": "The network's units, optimiser and epochs are given, but not its batch size, "
-    "learning rate, activation, weight decay or scaling of inputs.",
-    "forest": "The forest's trees and depth are given, but not the inputs tried at a split.",
-}
+_AGAINST = Subject(TOPIC, "classification-tests", DATASETS)
 
 
 def classification_tables(results: Results) -> list[Table]:
@@ -81,35 +84,6 @@ def classification_tables(results: Results) -> list[Table]:
             [DATASET, METHOD, RUNS, *shown],
         ),
         tests_table("classification-tests", "Classification: paired tests", results, comparisons),
-    ]
-
-
-def classification_claims() -> list[Claim]:
-    def against(statement: str, words: str, judge: Any, *rivals: str) -> Claim:
-        gist = Gist(TOPIC, words, _UNSAID[rivals[0]])
-        return Claim(statement, DATASETS, ("pbp", *rivals), judge, "classification-tests", gist)
-
-    return [
-        *map(_under_both_readings, TABLE_2.claims()),
-        against(
-            "PBP significantly outperforms the MLP",
-            "PBP beats a plain network",
-            _judge_against_mlp,
-            *MLP_BATCHES,
-        ),
-        against(
-            "PBP performs similarly to the random forest",
-            "PBP ties with a random forest",
-            _judge_against_forest,
-            "forest",
-        ),
-        Claim(
-            "PBP's uncertainty is of high quality",
-            DATASETS,
-            LOG_LOSS_TESTS.methods,
-            _describe_log_loss,
-            "classification-tests",
-        ),
     ]
 
 
@@ -186,12 +160,6 @@ def _describe_leads(rival: str, results: Results) -> str:
     return f"PBP is significantly more accurate on {ahead} of {sets} sets, and less on {behind}"
 
 
-def _judge_against_forest(results: Results) -> Finding:
-    found = ACCURACY_TESTS["forest"].judge_similar(results)
-    evidence = f"{found.evidence} {_describe_leads('forest', results)}."
-    return replace(found, evidence=evidence)
-
-
 def _judge_lead(mlp: str, results: Results) -> Finding:
     tests = ACCURACY_TESTS[mlp].tests(results).values()
     ahead, behind = _leads(ACCURACY_TESTS[mlp], results)
@@ -202,7 +170,14 @@ def _judge_lead(mlp: str, results: Results) -> Finding:
     return Finding(overall(Counter(counts).elements()), f"{evidence}.")
 
 
-def _judge_against_mlp(results: Results) -> Finding:
+@_AGAINST.claim(
+    "PBP significantly outperforms the MLP",
+    "PBP beats a plain network",
+    methods=("pbp", *MLP_BATCHES),
+    reason="The network's units, optimiser and epochs are given, but not its batch size, "
+    "learning rate, activation, weight decay or scaling of inputs.",
+)
+def _against_mlp(results: Results) -> Finding:
     """The paper does not give the MLP's batch size. The first is scikit-learn's default."""
     found = {mlp: _judge_lead(mlp, results) for mlp in MLP_BATCHES}
     (first, second), sizes = found.values(), list(MLP_BATCHES.values())
@@ -211,7 +186,24 @@ def _judge_against_mlp(results: Results) -> Finding:
     return across_readings(replace(first, note=note), "the MLP's batch size", holds)
 
 
-def _describe_log_loss(results: Results) -> Finding:
+@_AGAINST.claim(
+    "PBP performs similarly to the random forest",
+    "PBP ties with a random forest",
+    methods=("pbp", "forest"),
+    reason="The forest's trees and depth are given, but not the inputs tried at a split.",
+)
+def _against_forest(results: Results) -> Finding:
+    found = ACCURACY_TESTS["forest"].judge_similar(results)
+    evidence = f"{found.evidence} {_describe_leads('forest', results)}."
+    return replace(found, evidence=evidence)
+
+
+@_AGAINST.claim(
+    "PBP's uncertainty is of high quality",
+    "its uncertainty is good",
+    methods=LOG_LOSS_TESTS.methods,
+)
+def _uncertainty(results: Results) -> Finding:
     higher, lower = _leads(LOG_LOSS_TESTS, results)
     return Finding(
         Verdict.NOT_TESTABLE,
@@ -219,3 +211,6 @@ def _describe_log_loss(results: Results) -> Finding:
         f"By a measure of ours, log loss, PBP is significantly better than an MLP or the forest in "
         f"{lower} of {len(LOG_LOSS_TESTS.tests(results))} comparisons, and worse in {higher}.",
     )
+
+
+CLAIMS = *map(_under_both_readings, TABLE_2.claims()), _against_mlp, _against_forest, _uncertainty

@@ -1,10 +1,8 @@
 """Poland, "On the Robustness of Update Strategies for the Bayesian Hyperparameter α"."""
 
-from pbpbench.protocols.poland.claims import delve_claims, sine_claims, surface_claims
-from pbpbench.protocols.poland.delve import AlphaDelve
+from pbpbench.protocols.poland.claims import DELVE_CLAIMS, SINE_CLAIMS, SURFACE_CLAIMS
 from pbpbench.protocols.poland.discussion import DISCUSSION
-from pbpbench.protocols.poland.sine import AlphaSine
-from pbpbench.protocols.poland.surface import AlphaSurface
+from pbpbench.protocols.poland.runs import AlphaDelve, AlphaSine, AlphaSurface
 from pbpbench.protocols.poland.tables import delve_tables, sine_tables, surface_tables
 from pbpbench.report.presentation import Presentation
 
@@ -14,10 +12,10 @@ PRESENTATIONS = (
         AlphaSine(),
         sine_tables,
         f"{_FIGURES}:SINE",
-        sine_claims(),
+        SINE_CLAIMS,
         table_stems=("alpha-collapse",),
         discussion=DISCUSSION,
     ),
-    Presentation(AlphaSurface(), surface_tables, f"{_FIGURES}:SURFACE", surface_claims()),
-    Presentation(AlphaDelve(), delve_tables, f"{_FIGURES}:DELVE", delve_claims()),
+    Presentation(AlphaSurface(), surface_tables, f"{_FIGURES}:SURFACE", SURFACE_CLAIMS),
+    Presentation(AlphaDelve(), delve_tables, f"{_FIGURES}:DELVE", DELVE_CLAIMS),
 )

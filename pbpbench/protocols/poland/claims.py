@@ -2,22 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pbpbench.evaluation.statistics import (
-    SIGNIFICANCE,
-    PairedTest,
-    by_repeat,
-    paired_test,
-    show_p,
-    together,
-)
-from pbpbench.protocols.poland.delve import RULES
-from pbpbench.protocols.poland.sine import BASE, FREE_BIAS, UNCAPPED
-from pbpbench.protocols.poland.surface import SURFACE
+from pbpbench.evaluation.statistics import SIGNIFICANCE, by_repeat, paired_test, show_p, together
+from pbpbench.protocols.poland.runs import BASE, FREE_BIAS, SURFACE, UNCAPPED
 from pbpbench.protocols.poland.tables import (
     BOSTON_ERRORS,
     CYCLES,
@@ -33,121 +23,73 @@ from pbpbench.report.claims import (
     OFTEN_SHARE,
     Claim,
     Finding,
-    Gist,
+    Subject,
     Verdict,
     listed,
     rounded_bound,
     verdict,
 )
-from pbpbench.report.comparisons import Comparison, Contrast
+from pbpbench.report.comparisons import Comparison
 from pbpbench.runner.store.results import Results
 
-
-def sine_claims() -> list[Claim]:
-    gist = partial(Gist, "Scant data (Figures 1 to 4)")
-
-    def collapses(statement: str, dataset: str, words: str, *, often: bool = False) -> Claim:
-        judge = partial(_judge_collapse, dataset, often)
-        return Claim(statement, (dataset,), ("common", "em"), judge, "alpha-sine", gist(words))
-
-    def cures(statement: str, rule: str, words: str) -> Claim:
-        judge = partial(_judge_cure, rule)
-        return Claim(statement, (BASE,), ("common", rule), judge, "alpha-sine", gist(words))
-
-    def measured(statement: str, words: str, judge: Any, *rules: str) -> Claim:
-        return Claim(statement, (BASE,), rules, judge, "alpha-collapse", gist(words))
-
-    return [
-        collapses(
-            "The common rule for α collapses the network on 13 points",
-            BASE,
-            "the common rule zeroes all weights",
-        ),
-        collapses(
-            "The common rule often collapses on 26 points too",
-            "sine-26",
-            "it does so in his variants too",
-            often=True,
-        ),
-        measured(
-            "In a collapse, γ goes as 1/α",
-            "the cause is the one he gives",
-            _judge_gamma,
-            "common",
-        ),
-        measured(
-            "In a collapse, α grows exponentially",
-            "the cause is the one he gives",
-            _judge_growth,
-            "common",
-        ),
-        collapses(
-            "The common rule also collapses with a free output bias",
-            FREE_BIAS,
-            "it does so in his variants too",
-        ),
-        Claim(
-            "With a free output bias, the Hessian can become singular",
-            (BASE, UNCAPPED),
-            ("common",),
-            _judge_hessian,
-            "alpha-collapse",
-            gist("with a free bias the Hessian can become singular"),
-        ),
-        cures(
-            "Starting the updates at cycle 10 cures the collapse",
-            "delayed",
-            "tuning later cures it",
-        ),
-        cures("The em rule cures the collapse", "em", "em cures it"),
-        measured(
-            "The em rule always moves α the same way as the common rule, but less",
-            "em changes α less",
-            _judge_milder,
-            "common",
-            "em",
-        ),
-    ]
-
-
-def _judge_collapse(dataset: str, often: bool, results: Results) -> Finding:
-    """It collapses significantly more often than em does, on the same data and weights."""
-    shares = results.summary.set_index("method")["collapsed"]
-    test = compare_rules(results, dataset, "collapsed", "common", "em")
-    is_enough = shares["common"] >= OFTEN_SHARE or not often
-    return Finding(
-        verdict(test.significant and test.difference > 0 and is_enough),
-        f"It collapsed in {shares['common']:.1%} of {test.pairs} seeds, "
-        f"and em in {shares['em']:.1%}.",
-        OFTEN_NOTE if often else "The rate leans on our starting weights and on unscaled data.",
-        f"{shares['common']:.1%} of runs" if dataset == BASE else "",
-    )
-
-
-def _judge_cure(rule: str, results: Results) -> Finding:
-    """It never collapses, and most fits are good: significantly more than the common rule's."""
-    shares = results.summary.set_index("method")
-    collapsed, good = shares.loc[rule, ["collapsed", "good"]]
-    test = compare_rules(results, BASE, "good", rule, "common")
-    return Finding(
-        verdict(collapsed == 0 and good > 0.5 and test.significant and test.difference > 0),
-        f"It collapsed in {collapsed:.1%} of {test.pairs} seeds and fitted well in {good:.1%}, "
-        f"where the common rule fitted well in {shares.loc['common', 'good']:.1%}.",
-    )
-
-
+_SINE = Subject("Scant data (Figures 1 to 4)", "alpha-sine", (BASE,), ("common", "em"))
+_COLLAPSE = _SINE._replace(table="alpha-collapse", methods=("common",))
+_SURFACE = Subject("More data (Figure 5)", "alpha-surface", (SURFACE,), ("common", "em"))
+_GUESSES = "The paper names only boston, so seven of the eight problems are our guesses."
+_DELVE = Subject(
+    "Eight real problems, of which we guessed seven (Figures 6, 7)",
+    "alpha-delve-tests",
+    methods=("common", "em"),
+    reason=_GUESSES,
+)
+_NONE = Finding(Verdict.DIFFERS, "No run collapsed.")
 _NEAR = 0.01
 _SINGULAR = 1 / np.finfo(float).eps
+
+
+def _collapse_on(dataset: str, statement: str, *, often: bool = False) -> Claim:
+    is_base = dataset == BASE
+    words = "the common rule zeroes all weights" if is_base else "it does so in his variants too"
+
+    @_SINE.claim(statement, words, datasets=(dataset,))
+    def claim(results: Results) -> Finding:
+        """It collapses significantly more often than em does, on the same data and weights."""
+        shares = results.summary.set_index("method")["collapsed"]
+        test = compare_rules(results, dataset, "collapsed", "common", "em")
+        is_enough = shares["common"] >= OFTEN_SHARE or not often
+        return Finding(
+            verdict(test.significant and test.difference > 0 and is_enough),
+            f"It collapsed in {shares['common']:.1%} of {test.pairs} seeds, "
+            f"and em in {shares['em']:.1%}.",
+            OFTEN_NOTE if often else "The rate leans on our starting weights and on unscaled data.",
+            f"{shares['common']:.1%} of runs" if is_base else "",
+        )
+
+    return claim
+
+
+def _cure_by(rule: str, statement: str, words: str) -> Claim:
+    @_SINE.claim(statement, words, methods=("common", rule))
+    def claim(results: Results) -> Finding:
+        """It never collapses, and most fits are good: significantly more than the common rule's."""
+        shares = results.summary.set_index("method")
+        collapsed, good = shares.loc[rule, ["collapsed", "good"]]
+        test = compare_rules(results, BASE, "good", rule, "common")
+        return Finding(
+            verdict(collapsed == 0 and good > 0.5 and test.significant and test.difference > 0),
+            f"It collapsed in {collapsed:.1%} of {test.pairs} seeds and fitted well in {good:.1%}, "
+            f"where the common rule fitted well in {shares.loc['common', 'good']:.1%}.",
+        )
+
+    return claim
 
 
 def _collapses(results: Results, score: str) -> pd.DataFrame:
     return results.runs.reindex(columns=["dataset", score]).dropna()
 
 
-_NONE = Finding(Verdict.DIFFERS, "No run collapsed.")
-
-
-def _judge_gamma(results: Results) -> Finding:
+@_COLLAPSE.claim("In a collapse, γ goes as 1/α", "the cause is the one he gives")
+def _gamma(results: Results) -> Finding:
     ratios = _collapses(results, "gamma_ratio")["gamma_ratio"]
     if ratios.empty:
         return _NONE
@@ -159,7 +101,8 @@ def _judge_gamma(results: Results) -> Finding:
     )
 
 
-def _judge_growth(results: Results) -> Finding:
+@_COLLAPSE.claim("In a collapse, α grows exponentially", "the cause is the one he gives")
+def _growth(results: Results) -> Finding:
     """Slower growth would have a factor that falls towards 1."""
     growth = _collapses(results, "alpha_growth")["alpha_growth"]
     if growth.empty:
@@ -171,7 +114,12 @@ def _judge_growth(results: Results) -> Finding:
     )
 
 
-def _judge_hessian(results: Results) -> Finding:
+@_COLLAPSE.claim(
+    "With a free output bias, the Hessian can become singular",
+    "with a free bias the Hessian can become singular",
+    datasets=(BASE, UNCAPPED),
+)
+def _singular(results: Results) -> Finding:
     """Singular means so to working precision. Our usual cap on α would end a run before that."""
     conditions = dict(list(_collapses(results, "condition").groupby("dataset")["condition"]))
     if not {UNCAPPED, BASE} <= conditions.keys():
@@ -187,7 +135,12 @@ def _judge_hessian(results: Results) -> Finding:
     )
 
 
-def _judge_milder(results: Results) -> Finding:
+@_SINE.claim(
+    "The em rule always moves α the same way as the common rule, but less",
+    "em changes α less",
+    table="alpha-collapse",
+)
+def _milder(results: Results) -> Finding:
     runs = results.runs
     milder, updates = runs.loc[runs["method"] == "em", ["milder_updates", "updates"]].sum()
     first = runs.groupby("method")["first_alpha"].median()
@@ -198,41 +151,27 @@ def _judge_milder(results: Results) -> Finding:
     )
 
 
-_TOPIC = "More data (Figure 5)"
+SINE_CLAIMS = (
+    _collapse_on(BASE, "The common rule for α collapses the network on 13 points"),
+    _collapse_on("sine-26", "The common rule often collapses on 26 points too", often=True),
+    _gamma,
+    _growth,
+    _collapse_on(FREE_BIAS, "The common rule also collapses with a free output bias"),
+    _singular,
+    _cure_by(
+        "delayed", "Starting the updates at cycle 10 cures the collapse", "tuning later cures it"
+    ),
+    _cure_by("em", "The em rule cures the collapse", "em cures it"),
+    _milder,
+)
 
 
-def surface_claims() -> list[Claim]:
-    return [
-        Claim(
-            "The common rule's first α is too large, and a delay improves it",
-            (SURFACE,),
-            ("common", "delayed"),
-            _judge_overshoot,
-            "alpha-surface",
-            Gist(_TOPIC, "the common rule's first α is too large"),
-        ),
-        Claim(
-            "The em rule converges in fewer cycles on the surface",
-            (SURFACE,),
-            ("common", "em"),
-            _judge_cycles,
-            "alpha-surface",
-            Gist(
-                _TOPIC,
-                "the em rule trains faster",
-                "He shows a single run, and our average gain is within noise.",
-            ),
-        ),
-    ]
-
-
-def _compare_cycles(results: Results) -> PairedTest:
-    """A failed run stops after a few cycles, which is no speed, so its repeat is left out."""
-    sound = replace(results, runs=results.runs[~has_failed(results)])
-    return compare_rules(sound, SURFACE, "cycles", "em", "common")
-
-
-def _judge_overshoot(results: Results) -> Finding:
+@_SURFACE.claim(
+    "The common rule's first α is too large, and a delay improves it",
+    "the common rule's first α is too large",
+    methods=("common", "delayed"),
+)
+def _overshoot(results: Results) -> Finding:
     """On a log scale, the first α lies above the last, and the delayed rule's lies nearer."""
     runs = results.runs
     log_ratio = np.log(runs["overshoot"])
@@ -251,8 +190,18 @@ def _judge_overshoot(results: Results) -> Finding:
     )
 
 
-def _judge_cycles(results: Results) -> Finding:
-    test, failures = _compare_cycles(results), count_failures(results)
+@_SURFACE.claim(
+    "The em rule converges in fewer cycles on the surface",
+    "the em rule trains faster",
+    reason="He shows a single run, and our average gain is within noise.",
+)
+def _fewer_cycles(results: Results) -> Finding:
+    """A failed run stops after a few cycles, which is no speed, so its repeat is left out."""
+    sound, failures = (
+        replace(results, runs=results.runs[~has_failed(results)]),
+        count_failures(results),
+    )
+    test = compare_rules(sound, SURFACE, "cycles", "em", "common")
     with_failures = compare_rules(results, SURFACE, "cycles", "em", "common")
     low, high = test.interval
     cycles = by_repeat(results.runs, SURFACE, "cycles")
@@ -277,41 +226,7 @@ def _judge_cycles(results: Results) -> Finding:
     )
 
 
-_GUESSES = "The paper names only boston, so seven of the eight problems are our guesses."
-
-
-def delve_claims() -> list[Claim]:
-    def claim(statement: str, words: str, tests: Comparison, judge: Any) -> Claim:
-        gist = Gist(
-            "Eight real problems, of which we guessed seven (Figures 6, 7)", words, _GUESSES
-        )
-        judged = partial(judge, tests)
-        return Claim(statement, tests.datasets, RULES, judged, "alpha-delve-tests", gist)
-
-    return [
-        claim(
-            "On DELVE, the rules do not differ significantly in cycles",
-            "both rules take as long",
-            CYCLES,
-            _judge_same,
-        ),
-        claim(
-            "But for boston, they do not differ in training or test error",
-            "they err alike on seven",
-            ERRORS,
-            _judge_same,
-        ),
-        claim(
-            "On boston, the rules differ in their errors",
-            "they differ on boston",
-            BOSTON_ERRORS,
-            _judge_different,
-        ),
-    ]
-
-
-def _name(contrast: Contrast) -> str:
-    return f"{contrast.dataset}'s {SCORES[contrast.score]}"
+SURFACE_CLAIMS = _overshoot, _fewer_cycles
 
 
 def _judge_same(comparison: Comparison, results: Results) -> Finding:
@@ -325,7 +240,7 @@ def _judge_same(comparison: Comparison, results: Results) -> Finding:
     found = comparison.judge_similar(results)
     significant = sum(test.significant for test in tests.values())
     alone = [
-        f"{_name(contrast)} ({show_p(test.p_value)})"
+        f"{contrast.dataset}'s {SCORES[contrast.score]} ({show_p(test.p_value)})"
         for contrast, test in tests.items()
         if test.p_value < SIGNIFICANCE and not test.significant
     ]
@@ -338,8 +253,16 @@ def _judge_same(comparison: Comparison, results: Results) -> Finding:
     )
 
 
-def _judge_different(comparison: Comparison, results: Results) -> Finding:
-    tests = {SCORES[contrast.score]: test for contrast, test in comparison.tests(results).items()}
+def _same(comparison: Comparison, statement: str, words: str) -> Claim:
+    judge = partial(_judge_same, comparison)
+    return _DELVE.claim(statement, words, datasets=comparison.datasets)(judge)
+
+
+@_DELVE.claim(
+    "On boston, the rules differ in their errors", "they differ on boston", datasets=("boston",)
+)
+def _different(results: Results) -> Finding:
+    tests = {SCORES[each.score]: test for each, test in BOSTON_ERRORS.tests(results).items()}
     differing = [name for name, test in tests.items() if test.significant]
     parts = (
         f"{test.difference:+.2f} in {name} (adjusted {show_p(test.adjusted_p)})"
@@ -347,7 +270,22 @@ def _judge_different(comparison: Comparison, results: Results) -> Finding:
     )
     return Finding(
         verdict(bool(differing)),
-        f"em minus common is {listed(parts)}. {comparison.judge_similar(results).evidence}",
+        f"em minus common is {listed(parts)}. {BOSTON_ERRORS.judge_similar(results).evidence}",
         f"This leans on the {differing[0]} alone." if len(differing) == 1 else "",
         f"in the {differing[0]} alone" if len(differing) == 1 else "",
     )
+
+
+DELVE_CLAIMS = (
+    _same(
+        CYCLES,
+        "On DELVE, the rules do not differ significantly in cycles",
+        "both rules take as long",
+    ),
+    _same(
+        ERRORS,
+        "But for boston, they do not differ in training or test error",
+        "they err alike on seven",
+    ),
+    _different,
+)

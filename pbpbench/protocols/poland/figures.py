@@ -10,11 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import LogLocator
 
-from pbpbench.protocols.poland.common import ALPHA_CAP, FIRST_ALPHA, FIRST_BETA
-from pbpbench.protocols.poland.sine import BASE, EXPORTED_REPEATS, sine
-from pbpbench.protocols.poland.surface import typical_first
+from pbpbench.protocols.poland.runs import (
+    ALPHA_CAP,
+    BASE,
+    EXPORTED_REPEATS,
+    FIRST_ALPHA,
+    FIRST_BETA,
+    sine,
+    typical_first,
+)
 from pbpbench.protocols.poland.tables import spread
 from pbpbench.report.presentation import Plot
 from pbpbench.report.style import (
@@ -25,6 +30,7 @@ from pbpbench.report.style import (
     SKY,
     WIDTH,
     literal,
+    log_y,
     new_figure,
     panels,
     shared_legend,
@@ -44,6 +50,7 @@ _AXES = {
     "gamma": "γ, the effective weights",
 }
 _STARTS = {"alpha": FIRST_ALPHA, "beta": FIRST_BETA}
+_EARLY_CYCLES = 10
 
 
 def _draw_path(ax: Axes, curve: pd.DataFrame, name: str, rule: str, **style: Any) -> None:
@@ -55,7 +62,11 @@ def _draw_path(ax: Axes, curve: pd.DataFrame, name: str, rule: str, **style: Any
     ax.plot(cycles, values, **usual | style)
 
 
-_EARLY_CYCLES = 10
+def _limit(ax: Axes, y: float, label: str) -> None:
+    """A dashed line across the panel, with its label above its right end."""
+    ax.axhline(y, color=GREY, linestyle="--", linewidth=0.8)
+    place = (1, y), (0, 2), ax.get_yaxis_transform(), "offset points"
+    ax.annotate(label, *place, color=GREY, fontsize=7, ha="right")
 
 
 def _shown(results: Results, stem: str) -> pd.DataFrame:
@@ -104,16 +115,7 @@ def _draw_curves(rule: str, results: Results) -> Figure | None:
     alpha.set(
         yscale="log", ylim=(FIRST_ALPHA / 10, 50 * ALPHA_CAP), yticks=10.0 ** np.arange(-3, 10, 3)
     )
-    alpha.axhline(ALPHA_CAP, color=GREY, linestyle="--", linewidth=0.8)
-    alpha.text(
-        0.98,
-        3 * ALPHA_CAP,
-        "The cap: training stops",
-        color=GREY,
-        fontsize=7,
-        ha="right",
-        transform=alpha.get_yaxis_transform(),
-    )
+    _limit(alpha, ALPHA_CAP, "The cap: training stops")
     _cycle_axis(alpha, last=max(curve["cycle"].max() for curve in curves.values()))
     figure.supxlabel(f"Training cycle (linear up to {_EARLY_CYCLES}, then logarithmic)", fontsize=8)
     axes["beta"].set_yscale("log")
@@ -185,23 +187,9 @@ def _draw_surface(results: Results) -> Figure:
     _strips(cycles, results.runs, "cycles", "Cycles trained")
     cycles.set_ylim(bottom=0)
     _strips(errors, results.runs, "rmse", "RMSE to the true function")
-    noise = results.settings["noise"]
-    errors.axhline(noise, color=GREY, linestyle="--", linewidth=0.8)
-    errors.annotate(
-        "Above: failed",
-        (1, noise),
-        (0, 2),
-        errors.get_yaxis_transform(),
-        "offset points",
-        color=GREY,
-        fontsize=7,
-        ha="right",
-    )
+    _limit(errors, results.settings["noise"], "Above: failed")
     if results.runs["rmse"].max() > 10 * results.runs["rmse"].min():
-        errors.set_yscale("log")
-        errors.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        errors.yaxis.set_major_formatter("{x:g}")
-        errors.yaxis.set_minor_formatter("")
+        log_y(errors)
     shared_legend(figure, [path, cycles])
     return figure
 
@@ -218,16 +206,14 @@ def _strips(ax: Axes, runs: pd.DataFrame, score: str, label: str) -> None:
     ax.set(title="All repeats", xlabel="Rule", ylabel=label)
 
 
-SURFACE = (
-    Plot(
-        "alpha-figure5",
-        "Poland's Figure 5: α on the surface",
-        "Left: α after each cycle under each rule, from the same made-up points and starting "
-        "weights; a line ends where training stopped. The most typical repeat is the one whose "
-        "three counts of cycles lie nearest the rules' medians, on a log scale. Right: every "
-        "repeat's cycles and error.",
-        _draw_surface,
-    ),
+SURFACE = Plot(
+    "alpha-figure5",
+    "Poland's Figure 5: α on the surface",
+    "Left: α after each cycle under each rule, from the same made-up points and starting "
+    "weights; a line ends where training stopped. The most typical repeat is the one whose "
+    "three counts of cycles lie nearest the rules' medians, on a log scale. Right: every "
+    "repeat's cycles and error.",
+    _draw_surface,
 )
 
 

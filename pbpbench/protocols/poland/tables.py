@@ -6,13 +6,15 @@ from functools import partial
 
 import pandas as pd
 
-from pbpbench.evaluation.statistics import (
-    PairedTest,
-    compare,
+from pbpbench.evaluation.statistics import PairedTest, compare
+from pbpbench.protocols.poland.runs import (
+    ALPHA_CAP,
+    COLLAPSED_SPREAD,
+    DELVE,
+    GOOD_RMSE,
+    LIFTED_CAP,
+    VARIANTS,
 )
-from pbpbench.protocols.poland.common import ALPHA_CAP
-from pbpbench.protocols.poland.delve import DATASETS
-from pbpbench.protocols.poland.sine import COLLAPSED_SPREAD, GOOD_RMSE, LIFTED_CAP, VARIANTS
 from pbpbench.report.comparisons import Comparison, tests_table
 from pbpbench.report.table import DATASET, RUNS, Column, Table, summary_rows
 from pbpbench.runner.store.results import Results
@@ -24,9 +26,9 @@ SCORES = {"cycles": "cycles", "train_rmse": "training RMSE", "rmse": "test RMSE"
 _ERRORS = (Column("train_rmse", "Training RMSE"), Column("rmse", "Test RMSE"))
 # The repeats differ in their starting weights and share one split, so nothing overlaps by chance.
 _em_minus_common = partial(Comparison, pairs=(("em", "common"),), overlap=0.0)
-CYCLES = _em_minus_common("Cycles", DATASETS, scores=(Column("cycles", "Cycles"),))
-ERRORS = _em_minus_common("Errors", DATASETS[1:], scores=_ERRORS)
-BOSTON_ERRORS = _em_minus_common("Errors on boston", DATASETS[:1], scores=_ERRORS)
+CYCLES = _em_minus_common("Cycles", DELVE, scores=(Column("cycles", "Cycles"),))
+ERRORS = _em_minus_common("Errors", DELVE[1:], scores=_ERRORS)
+BOSTON_ERRORS = _em_minus_common("Errors on boston", DELVE[:1], scores=_ERRORS)
 
 
 def sine_tables(results: Results) -> list[Table]:
@@ -79,7 +81,7 @@ def _collapse_table(results: Results) -> Table:
         rows.assign(quick=results.manifest.quick),
         [
             Column("setting", "Setting"),
-            Column("method", "Rule"),
+            RULE,
             Column("first_alpha", "First α"),
             Column("updates", "All", 0, "Updates"),
             Column("milder_updates", "Milder", 0, "Updates"),

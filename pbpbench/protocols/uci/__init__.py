@@ -5,7 +5,7 @@ from functools import partial
 from pbpbench.protocols.uci.active_learning import ActiveLearning
 from pbpbench.protocols.uci.leaderboard import Gap, Leaderboard
 from pbpbench.protocols.uci.published import published_methods
-from pbpbench.protocols.uci.tables import active_learning_tables, gap_tables, leaderboard_tables
+from pbpbench.protocols.uci.tables import final_errors, gap_tables, leaderboard_tables
 from pbpbench.report.presentation import Presentation
 
 _FIGURES = f"{__name__}.figures"
@@ -15,5 +15,5 @@ PRESENTATIONS = (
         Leaderboard(), leaderboard_tables, f"{_FIGURES}:LEADERBOARD", published=published_methods
     ),
     _shown(Gap(), gap_tables, f"{_FIGURES}:GAP", published=published_methods),
-    _shown(ActiveLearning(), active_learning_tables, f"{_FIGURES}:ACTIVE_LEARNING"),
+    _shown(ActiveLearning(), lambda each: [final_errors(each)], f"{_FIGURES}:ACTIVE_LEARNING"),
 )

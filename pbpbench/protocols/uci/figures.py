@@ -82,11 +82,12 @@ def _scores_by_method(score: str, splits: str, results: Results) -> Figure | Non
         for row, method in enumerate(methods):
             # Beside the shipped runs, the user's stand out.
             colour = RED if results.borrowed and (dataset, method) not in results.borrowed else BLUE
-            if means[method] < floor:
-                text = ax.text(0.02, row, f"← {means[method]:.3g}", va="center", size=6)
-                text.set(transform=ax.get_yaxis_transform(), bbox={"fc": "w", "lw": 0, "pad": 0.5})
-            elif pd.notna(means[method]):
+            if (mean := means[method]) >= floor:
                 _draw_scores(ax, scores.get_group(method), row, colour, floor, splits == "gap")
+            else:
+                words = "no result" if pd.isna(mean) else f"← {mean:.3g}".replace("-", "−")
+                text = ax.text(0.02, row, words, va="center", size=6)
+                text.set(transform=ax.get_yaxis_transform(), bbox={"fc": "w", "lw": 0, "pad": 0.5})
         ax.set_title(literal(dataset), pad=12 if score == "log_likelihood" else None)
         ax.set_yticks(range(len(methods)), map(literal, methods), size=7)
         ax.tick_params(axis="y", length=0, labelleft=place % _columns(len(datasets)) == 0)

@@ -1,8 +1,9 @@
 """The tables of the three protocols, beside those that `score_tables` makes."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,14 @@ from pbpbench.evaluation.statistics import (
     FEWEST_SETS,
     STANDARD_OVERLAP,
     by_repeat,
-    compare,
     paired_test,
     show_p,
-    together,
 )
 from pbpbench.protocols.uci.active_learning import WAYS, model_and_way
 from pbpbench.protocols.uci.published import cite, published_for, shortfall
 from pbpbench.protocols.uci.score_tables import marks, score_notes, score_tables
 from pbpbench.protocols.uci.standings import MAIN_SCORES, SCORES, has_few_values, rank_methods
+from pbpbench.report.comparisons import Comparison
 from pbpbench.report.table import (
     DATASET,
     LOG_LIKELIHOOD,
@@ -52,10 +52,6 @@ def leaderboard_tables(results: Results) -> list[Table]:
 
 def gap_tables(results: Results) -> list[Table]:
     return [*score_tables(results, "gap"), _beside_published(results, "gap"), _ranks(results)]
-
-
-def active_learning_tables(results: Results) -> list[Table]:
-    return [_final_errors(results)]
 
 
 def _side_by_side(results: Results) -> Table:
@@ -181,11 +177,7 @@ def _ranks(results: Results) -> Table:
     rankings = {f"{score.key}_rank": rank_methods(results, score) for score in ranked}
     means = pd.DataFrame({key: each.ranks.mean(axis="columns") for key, each in rankings.items()})
     rows = means.dropna(how="all").sort_values("crps_rank").reset_index(names="method")
-    about: dict[str, dict[str, str]] = {
-        "Data sets": {},
-        "Friedman's p": {},
-        "Critical difference": {},
-    }
+    about: dict[str, dict[str, str]] = defaultdict(dict)
     in_order = dict.fromkeys(["method", *(f"{key}_rank" for key in MAIN_SCORES), *rows])
     data = rows[list(in_order)].assign(datasets=len(rankings["crps_rank"].ranks.columns))
     for key, each in rankings.items():
@@ -195,7 +187,7 @@ def _ranks(results: Results) -> Table:
             about["Friedman's p"][key] = show_p(test.p_value).removeprefix("p ").removeprefix("= ")
             about["Critical difference"][key] = f"{test.critical_difference:.2f}"
             data[f"{key}_p"], data[f"{key}_critical_difference"] = test
-    last = pd.DataFrame({"method": name, **cells} for name, cells in about.items() if cells)
+    last = pd.DataFrame({"method": name, **cells} for name, cells in about.items())
     return Table(
         f"{results.protocol.name}-ranks",
         f"{results.protocol.title}: mean ranks",
@@ -247,27 +239,22 @@ def _paired_tests(results: Results, ours: pd.DataFrame) -> Table:
     )
 
 
-def _final_errors(results: Results) -> Table:
+def final_errors(results: Results) -> Table:
     """Data sets by methods. Its CSV file has a row for each cell."""
     ours, published = summary_rows(results.summary, "rmse"), published_for(results)
     models = dict.fromkeys(model_and_way(method)[0] for method in results.methods)
-    tests = together(
-        {
-            (dataset, model): compare(
-                results.runs, dataset, "rmse", f"{model}-active", f"{model}-random", overlap=0
-            )
-            for dataset in results.datasets
-            for model in models
-        }
-    )
+    pairs = tuple((f"{model}-active", f"{model}-random") for model in models)
+    tests = Comparison("", (), pairs, (RMSE,), overlap=0).tests_on(list(results.datasets), results)
+    winners = {
+        (dataset, active if test.difference < 0 else random)
+        for (dataset, _, active, random), test in tests.items()
+        if test.significant
+    }
     view: dict[str, dict[str, Any]] = {name: {"dataset": name} for name in results.datasets}
     for row in ours.to_dict("records"):
         method, line = row["method"], view[row["dataset"]]
-        model, way = model_and_way(method)
-        test = tests[row["dataset"], model]
-        is_lower = (way == "active") == (test.difference < 0)
         line |= {method: row["rmse"], f"{method}_se": row["rmse_se"]}
-        line |= {f"{method}_bold": test.significant and is_lower}
+        line[f"{method}_bold"] = (row["dataset"], method) in winners
         line["runs"] = min(row["runs"], line.get("runs", row["runs"]))
     for row in published.to_dict("records"):
         view[row["dataset"]][row["method"]] = row["rmse_printed"]
@@ -275,17 +262,9 @@ def _final_errors(results: Results) -> Table:
     columns = [DATASET, RUNS]
     for model in models:
         columns += [Column(f"{model}-{way}", way.title(), group=model) for way in WAYS]
-    for model in ("PBP", "HMC"):
-        columns += [
-            Column(
-                f"{model}-{way[0].upper()}",
-                way.title(),
-                group=f"{model} [1]",
-                is_number=True,
-                is_quoted=True,
-            )
-            for way in WAYS
-        ]
+    for model, way in product(("PBP", "HMC"), WAYS):
+        key, group = f"{model}-{way[0].upper()}", f"{model} [1]"
+        columns.append(Column(key, way.title(), group=group, is_number=True, is_quoted=True))
     theirs = published.rename(columns={"rmse_spread": "rmse_se"})
     theirs = theirs[["dataset", "method", "rmse", "rmse_se", "source"]]
     return Table(

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pbpbench.protocols import PRESENTATIONS
-from pbpbench.protocols.benatan.readings import READINGS
+from pbpbench.protocols.benatan.stopping import READINGS
 from pbpbench.protocols.benatan.stopping_claims import WORDS, reading_rows
 from pbpbench.report.formats import as_text
 from pbpbench.report.summary import closing_lines, topics

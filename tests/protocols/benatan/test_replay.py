@@ -5,7 +5,7 @@ import pytest
 
 from pbpbench import PBPRegressor, standard_splits
 from pbpbench.protocols import PROTOCOLS
-from pbpbench.protocols.benatan.readings import OURS, READINGS, Reading, replay
+from pbpbench.protocols.benatan.stopping import OURS, READINGS, Reading, replay
 from tests.protocols.helpers import execute, made_up
 
 SETTINGS = {"max_epochs": 120, "units": 20}

@@ -12,8 +12,7 @@ from pbpbench.data import standard_split
 from pbpbench.data.info import describe_dataset
 from pbpbench.evaluation.run import Run
 from pbpbench.protocols import PRESENTATIONS, PROTOCOLS
-from pbpbench.protocols.poland.sine import hessian
-from pbpbench.protocols.poland.surface import typical_first
+from pbpbench.protocols.poland.runs import hessian, typical_first
 from pbpbench.protocols.poland.tables import spread
 from tests.protocols.helpers import finding, invented, made_up, results_of, shown, table
 

@@ -270,11 +270,17 @@ def test_six_methods_hardly_shrink_on_a_page_of_five_and_a_half_inches(tmp_path)
     assert 9 * 5.5 * 72.27 / max(widths) > 8  # The size of the type, in points.
 
 
+def test_a_method_that_lacks_a_data_set_says_so_in_its_row():
+    results = with_levels({("a", "x"): [2, 2], ("a", "y"): [3, 3], ("b", "x"): [2, 2]})
+    panels = shown(results).plots[0].draw(results).axes
+    assert [[text.get_text() for text in each.texts] for each in panels] == [[], ["no result"]]
+
+
 @pytest.mark.parametrize(("name", "plot"), [("leaderboard", 1), ("gap", 0)])
 def test_a_mean_far_behind_is_written_out_and_leaves_the_panel_to_the_others(name, plot):
     results = with_levels({("a", "x"): [2, 2], ("a", "wild"): [3, 297], ("a", "y"): [8, 8]}, name)
     panel = shown(results).plots[plot].draw(results).axes[0]
-    assert [(text.get_position()[1], text.get_text()) for text in panel.texts] == [(1, "← -150")]
+    assert [(text.get_position()[1], text.get_text()) for text in panel.texts] == [(1, "← −150")]
     assert -10 < panel.get_xlim()[0] < -8
 
 

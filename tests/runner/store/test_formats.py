@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from pbpbench.errors import PbpbenchError
-from pbpbench.protocols.benatan.combined import Combined
+from pbpbench.protocols.benatan.speed import Combined
 from pbpbench.protocols.uci.leaderboard import Leaderboard
 from pbpbench.runner.store.results import read_results
 from pbpbench.runner.store.run_files import DamagedRunError, read_run

@@ -1,7 +1,11 @@
-"""The readings of the paper's stopping rules, replayed on one record of a fit that never stops."""
+"""Three stopping rules against a fixed 40 epochs: Table 1 and Figure 1 of the PBP paper.
+
+Each other reading of those rules is replayed on one record of a fit that never stops.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,19 +14,20 @@ import numpy as np
 from pbpbench.data import Dataset, Split, standard_split
 from pbpbench.data.info import DatasetInfo
 from pbpbench.evaluation.evaluate import evaluate
-from pbpbench.evaluation.methods import Method, by_name, our_method, pbp_parameters
+from pbpbench.evaluation.methods import PBP_SETTINGS, Method, by_name, our_method, pbp_parameters
 from pbpbench.evaluation.run import Outcome, Run, Settings
 from pbpbench.models import Array
 from pbpbench.models.pbp.stopping import RULES, StoppingRule
 from pbpbench.protocols.benatan.common import (
-    PAPER,
-    check_stopping_settings,
+    GL_SETTINGS,
+    PBPProtocol,
     score_pbp,
     stopping_parameters,
-    table_1_scopes,
 )
-from pbpbench.runner.protocol import Protocol
+from pbpbench.runner.protocol import Scope
 
+DATASETS = ("boston", "energy", "concrete", "wine", "yacht")
+SETTINGS = PBP_SETTINGS | GL_SETTINGS | {"pq_threshold": 0.01}
 LIKELIHOODS = ("per-row", "joint", "arithmetic")
 """Of several rows: the geometric mean of theirs, the product, or the arithmetic mean."""
 TESTED = ("from the tenth", "always", "every tenth")
@@ -89,30 +94,46 @@ def _stop(
     return last, int(np.argmax(validation[:last])) + 1
 
 
-def _parameters(dataset: DatasetInfo, settings: Settings) -> dict[str, Any]:
-    """Any rule would do: it only makes the fit hold rows out."""
-    return pbp_parameters(dataset, settings, **stopping_parameters("patience", "per-row", settings))
+def _under(rule: str, reading: str, dataset: DatasetInfo, settings: Settings) -> dict[str, Any]:
+    return pbp_parameters(dataset, settings, **stopping_parameters(rule, reading, settings))
 
 
-def _make_recorder(parameters: dict[str, Any], X: Array, y: Array) -> Any:
+def _recorder(parameters: dict[str, Any], X: Array, y: Array) -> Any:
     from pbpbench.protocols.benatan.recorder import Recorder
 
     return Recorder(**parameters, safeguard=False)
 
 
-class Readings(Protocol):
+class EarlyStopping(PBPProtocol):
+    name = "early-stopping"
+    title = "Early stopping"
+    description = "PBP under the GL, PQ and patience rules, against a fixed number of epochs"
+    methods = by_name(
+        our_method("baseline", "PBPRegressor", pbp_parameters),
+        *(our_method(rule, "PBPRegressor", partial(_under, rule, "per-row")) for rule in RULES),
+        our_method("gl-joint", "PBPRegressor", partial(_under, "gl", "joint")),
+        our_method("pq-joint", "PBPRegressor", partial(_under, "pq", "joint")),
+    )
+    full = Scope(DATASETS, ("baseline", *RULES), 20, SETTINGS)
+    quick = Scope(("boston", "yacht"), full.methods, 2, SETTINGS | {"max_epochs": 60})
+
+    def execute(self, run: Run, method: Method, dataset: Dataset) -> Outcome:
+        return evaluate(method, run, standard_split(dataset, run.repeat), score_pbp)[1]
+
+
+class Readings(PBPProtocol):
     name = "readings"
     title = "Readings of the stopping rules"
     description = "Table 1 and the claims on stopping, under all 18 ways to read the paper's rules"
-    paper = PAPER
     methods = by_name(
-        our_method("baseline", "PBPRegressor", pbp_parameters),
-        Method("record", _make_recorder, _parameters, warm_up={"max_epochs": 1}),
+        EarlyStopping.methods["baseline"],
+        # Any rule would do: it only makes the fit hold rows out.
+        Method(
+            "record", _recorder, partial(_under, "patience", "per-row"), warm_up={"max_epochs": 1}
+        ),
     )
-    full, quick = table_1_scopes(tuple(methods))
-
-    def check_settings(self, settings: Settings) -> None:
-        check_stopping_settings(settings)
+    full = replace(EarlyStopping.full, methods=tuple(methods))
+    quick = replace(EarlyStopping.quick, methods=tuple(methods))
 
     def run_settings(self, dataset: DatasetInfo, method: Method, settings: Settings) -> Settings:
         rules = ("window", "gl_threshold", "pq_threshold") if method.name == "record" else ()
