@@ -133,7 +133,8 @@ def load_dataset(
     if not isinstance(name_or_path, str) or _is_path(name_or_path):
         from pbpbench.data.tables import load_table
 
-        return load_table(Path(name_or_path).expanduser(), column, task, options)
+        path = os.path.expanduser(name_or_path)  # noqa: PTH111 (pathlib's raises for ~trees.csv)
+        return load_table(Path(path), column, task, options)
     entry = find_entry(name_or_path)
     if task not in (None, entry.task):
         raise UsageError(f"{entry.name} is a data set for {entry.task}, not for {task}.")

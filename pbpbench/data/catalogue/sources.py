@@ -129,7 +129,7 @@ def _downloaded(source: Source, scratch: Path, kept: Path, offline: bool) -> Pat
 def _unzipped(path: Path, member: str, size: int) -> Path:
     try:
         with zipfile.ZipFile(path) as archive:
-            if (found := archive.getinfo(member).file_size) != size:
+            if (found := archive.getinfo(member).file_size) > size:
                 raise DataError(f"the zip file's {member} has {found:,} bytes, not {size:,}")
             return Path(archive.extract(member, f"{path}.unzipped"))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError) as error:

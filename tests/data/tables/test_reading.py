@@ -257,6 +257,12 @@ def test_a_file_runs_under_its_own_name(file, name, read):
     assert (dataset.name, dataset.in_catalogue) == (name, False)
 
 
+def test_a_name_may_begin_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("~trees.csv").write_bytes(CLEAN.encode())
+    assert load_dataset("~trees.csv").y.tolist() == Y
+
+
 def test_tabs_with_spaces_in_the_cells():
     path = Path(__file__).parent / "samples" / "spaces-in-tabs.tsv"
     dataset, expected = load_dataset(path, target="y"), pd.read_csv(path, sep="\t")
