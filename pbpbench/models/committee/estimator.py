@@ -1,6 +1,6 @@
 """The committee as a scikit-learn estimator."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from pbpbench.models.saving import State
 from pbpbench.models.validation import check_rows
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CommitteeRegressor(Regressor):
     """Networks, trees and a Gaussian process, weighted and calibrated on rows each did not see.
 
@@ -93,24 +94,13 @@ class CommitteeRegressor(Regressor):
     safeguard = True
     _fewest_rows = 5
 
-    def __init__(
-        self,
-        *,
-        effort: float = 1.0,
-        min_rows_averaged: int = 3,
-        bounds: Any = "auto",
-        target_scale: str = "auto",
-        n_jobs: int | None = None,
-        verbose: int = False,
-        random_state: Any = None,
-    ) -> None:
-        self.effort = effort
-        self.min_rows_averaged = min_rows_averaged
-        self.bounds = bounds
-        self.target_scale = target_scale
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    effort: float = 1.0
+    min_rows_averaged: int = 3
+    bounds: Any = "auto"
+    target_scale: str = "auto"
+    n_jobs: int | None = None
+    verbose: int = False
+    random_state: Any = None
 
     def log_density(self, X: ArrayLike, y: ArrayLike) -> Array:
         """Score targets by the log of their predictive density.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import asdict, replace
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +52,7 @@ _SAVED = (
 )
 
 
+@dataclass(eq=False, repr=False)
 class BayesianLMRegressor(NetworkRegressor):
     """A tanh network trained by Levenberg-Marquardt, which finds its own weight decay.
 
@@ -158,44 +159,24 @@ class BayesianLMRegressor(NetworkRegressor):
 
     _fewest_rows = 2
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Sequence[int] | int = (10,),
-        *,
-        alpha_update: str = "em",
-        max_cycles: int = 500,
-        update_from: int = 1,
-        tol: float = 1e-4,
-        max_alpha: float = 1e10,
-        shortcuts: bool = False,
-        free_output_bias: bool = False,
-        init: str = "gaussian",
-        init_scale: float = 0.1,
-        scaling: bool = True,
-        safeguard: bool = True,
-        bounds: Any = "auto",
-        target_scale: str = "auto",
-        min_rows_averaged: int = 3,
-        verbose: int = False,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.alpha_update = alpha_update
-        self.max_cycles = max_cycles
-        self.update_from = update_from
-        self.tol = tol
-        self.max_alpha = max_alpha
-        self.shortcuts = shortcuts
-        self.free_output_bias = free_output_bias
-        self.init = init
-        self.init_scale = init_scale
-        self.scaling = scaling
-        self.safeguard = safeguard
-        self.bounds = bounds
-        self.target_scale = target_scale
-        self.min_rows_averaged = min_rows_averaged
-        self.verbose = verbose
-        self.random_state = random_state
+    hidden_layer_sizes: Sequence[int] | int = (10,)
+    _: KW_ONLY
+    alpha_update: str = "em"
+    max_cycles: int = 500
+    update_from: int = 1
+    tol: float = 1e-4
+    max_alpha: float = 1e10
+    shortcuts: bool = False
+    free_output_bias: bool = False
+    init: str = "gaussian"
+    init_scale: float = 0.1
+    scaling: bool = True
+    safeguard: bool = True
+    bounds: Any = "auto"
+    target_scale: str = "auto"
+    min_rows_averaged: int = 3
+    verbose: int = False
+    random_state: Any = None
 
     def fit(
         self,
