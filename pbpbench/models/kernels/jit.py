@@ -40,7 +40,8 @@ class _OptionalCache(FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            compiled = super().load_overload(signature, context)
+            # The public method first spends half a second on what only a compilation needs.
+            compiled = self._load_overload(signature, context)
         except Exception:  # Unpickling a damaged file can raise nearly anything.
             with suppress(OSError):
                 self.flush()
