@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
+from joblib import Parallel, delayed  # scikit-learn's resets the warnings of every thread.
 
 from pbpbench.models import Array
 from pbpbench.models.safeguard.groups import Specimens
