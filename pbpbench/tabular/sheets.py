@@ -107,7 +107,8 @@ def _write_csv(file: BinaryIO, batches: Batches, scratch: Any) -> None:
 def _csv_lines(columns: Iterable[pa.Array]) -> str:
     """Arrow's own writer would quote every text, and write 10000000000 as 1e+10."""
     lines = pc.binary_join_element_wise(*columns, ",", null_handling="replace")
-    return "".join(pc.binary_join_element_wise(lines, "", "\r\n").to_pylist())
+    ended = pc.binary_join_element_wise(lines, "", "\r\n")
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(ended)], ended), "")[0].as_py()
 
 
 def _csv_cells(output: OutputColumn) -> pa.Array:

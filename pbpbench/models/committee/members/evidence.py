@@ -11,10 +11,11 @@ evidence decides between a plane, a response surface and any smooth function.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
+from scipy.linalg import blas, cho_solve, lapack
 from scipy.optimize import minimize
 
 from pbpbench.models import Array
@@ -60,21 +61,26 @@ class Kernel(NamedTuple):
 
     def __call__(self, A: Array, B: Array) -> Array:
         """The covariances between the rows of two tables, without the noise."""
-        return self.from_geometry(*self.geometry(A, B))
+        return self.with_parts(A * self.relevances, B * self.relevances)[0]
 
-    def geometry(self, A: Array, B: Array) -> tuple[Array, Array, Array]:
-        """The products u·u', the distances r = √5 |u − u'| / ℓ, and c² exp(−r)."""
-        A, B = A * self.relevances, B * self.relevances
-        products = A @ B.T
-        squares = np.square(A).sum(axis=1)[:, None] - 2 * products
-        squares += np.square(B).sum(axis=1)
-        squares *= 5 / self.length**2
-        distances = np.sqrt(squares.clip(0, _FARTHEST**2, out=squares), out=squares)
-        return products, distances, self.smooth * np.exp(-distances)
+    def with_parts(self, U: Array, V: Array) -> tuple[Array, Array, Array, Array]:
+        """The covariances, the products u·u', the Matérn term, and c² (1 + r) exp(−r) in that.
 
-    def from_geometry(self, products: Array, distances: Array, decays: Array) -> Array:
-        polynomial = _OFFSET + products * (self.linear + self.quadratic * products)
-        return polynomial + (1 + distances * (1 + distances / 3)) * decays
+        Here r = √5 |u − u'| / ℓ. Each pass over a matrix counts, so most are made in place.
+        """
+        products, squares = U @ V.T, _squared_distances(U, V, 5 / self.length**2)
+        distances = np.sqrt(squares.clip(0, _FARTHEST**2, out=squares))
+        decays = np.exp(math.log(self.smooth) - distances)
+        bends = np.multiply(1 + distances, decays, out=distances)
+        squares *= decays
+        squares /= 3
+        matern = np.add(squares, bends, out=squares)
+        covariances = np.multiply(self.quadratic, products, out=decays)
+        covariances += self.linear
+        covariances *= products
+        covariances += matern
+        covariances += _OFFSET
+        return covariances, products, matern, bends
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +122,7 @@ class Evidence:
         """The negative log of the posterior, but for a constant, and its gradient."""
         (means, deviations), kernel = self.prior, Kernel.at(theta)
         z = (theta - means) / deviations
-        by_block = [self._of_block(kernel, rows) for rows in self.blocks]
+        by_block = map(partial(self._of_block, kernel), self.blocks, self._noises)
         values, gradients = zip(*by_block, strict=True)
         return sum(values) + z @ z / 2, sum(gradients) + z / deviations
 
@@ -166,6 +172,10 @@ class Evidence:
         means, deviations = self.prior
         return np.array([means - _RADIUS * deviations, means + _RADIUS * deviations])
 
+    @cached_property
+    def _noises(self) -> list[Array]:
+        return list(map(self._noise, self.blocks))
+
     def _noise(self, rows: Array) -> Array:
         """Its covariance, for σ = 1. Without the shared part, a group's luck passes for signal."""
         _, _, counts, groups, shared = self.table
@@ -176,33 +186,44 @@ class Evidence:
         correlations = shared * (own[:, None] == own) + (1 - shared) * np.eye(len(own))
         return correlations * np.outer(deviations, deviations)
 
-    def _of_block(self, kernel: Kernel, rows: Array) -> tuple[float, Array]:
-        X, y, noise = self.table.X[rows], self.table.y[rows], kernel.noise * self._noise(rows)
-        products, distances, decays = kernel.geometry(X, X)
-        covariance = kernel.from_geometry(products, distances, decays) + noise
-        factor, has_failed = lapack.dpotrf(covariance, lower=True)
+    def _of_block(self, kernel: Kernel, rows: Array, noise: Array) -> tuple[float, Array]:
+        U, y = self.table.X[rows] * kernel.relevances, self.table.y[rows]
+        covariance, products, matern, bends = kernel.with_parts(U, U)
+        covariance += kernel.noise * noise
+        # LAPACK works in place on the transpose, which is the same matrix in its own order.
+        factor, has_failed = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
         if has_failed:  # Rounding has made it singular. A search steps back from here.
-            return 1e10, np.zeros(len(_PRIORS) + X.shape[1])
+            return 1e10, np.zeros(len(_PRIORS) + U.shape[1])
         alpha = cho_solve((factor, True), y, check_finite=False)
         value = y @ alpha / 2 + np.log(factor.diagonal()).sum()
 
-        inverse = lapack.dpotri(factor, lower=True)[0]
-        slopes = inverse + np.tril(inverse, -1).T - np.outer(alpha, alpha)  # Twice ∂value/∂K.
-        by_product, by_decay, U = slopes * products, slopes * decays, X * kernel.relevances
+        half = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+        half = blas.dsyr(-1.0, alpha, lower=True, a=half, overwrite_a=True).T
+        slopes = half + half.T  # Twice ∂value/∂K, which is K⁻¹ − ααᵀ.
+        np.fill_diagonal(slopes, half.diagonal())
         # A Matérn entry changes with an input's log length by its weight here, times (u − u')².
-        weights = by_decay * (1 + distances) * (5 / 3 / kernel.length**2)
+        weights = np.multiply(slopes, bends, out=bends)
         by_lengths = weights.sum(axis=1) @ U**2 - np.sum(U * (weights @ U), axis=0)
-        of_polynomial = kernel.linear * slopes + 2 * kernel.quadratic * by_product
-        by_relevances = np.sum(U * (of_polynomial @ U), axis=0) - by_lengths
+        by_lengths *= 5 / 3 / kernel.length**2
+        by_linear = kernel.linear * np.sum(U * (slopes @ U), axis=0)
+        by_quadratic = kernel.quadratic * np.sum(U * ((slopes * products) @ U), axis=0)
+        by_relevances = by_linear + 2 * by_quadratic - by_lengths
         by_amplitudes = (
-            kernel.linear * by_product.sum(),
-            kernel.quadratic * np.vdot(by_product, products),
-            np.vdot(by_decay, 1 + distances * (1 + distances / 3)),
+            by_linear.sum(),
+            by_quadratic.sum(),
+            np.vdot(slopes, matern),
             by_lengths.sum(),
-            np.vdot(slopes, noise),
+            kernel.noise * np.vdot(slopes, noise),
         )
         at_unit_length = by_relevances - kernel.relevances**2 * by_relevances.sum()
         return value, np.concatenate([by_amplitudes, at_unit_length])
+
+
+def _squared_distances(U: Array, V: Array, factor: float) -> Array:
+    """Times the factor. They are linear in u, |u|² and 1, so one product gives them."""
+    left = np.column_stack([U, np.square(U).sum(axis=1), np.ones(len(U))])
+    right = np.column_stack([-2 * V, np.ones(len(V)), np.square(V).sum(axis=1)])
+    return left @ (factor * right).T
 
 
 def _neighbourhoods(X: Array, rows: Array) -> list[Array]:
