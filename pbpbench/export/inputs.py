@@ -10,7 +10,7 @@ from pbpbench.data.tables.new_rows import _FAR, _FARTHEST
 from pbpbench.data.tables.schema import MISSING, Field
 from pbpbench.models import Array
 from pbpbench.models.safeguard.novelty import UNFAMILIAR, Novelty
-from pbpbench.models.safeguard.region import _CELLS
+from pbpbench.models.safeguard.region import _CELLS, FRINGE
 from pbpbench.models.safeguard.warp import Warp
 from pbpbench.models.scaling import Scaling, _rounding_error
 from pbpbench.tabular.encoding import _FIRST_SATURDAY, WEEK, Encoding, FieldCode
@@ -129,7 +129,7 @@ class SymbolicNovelty(Novelty):
         for row, centres, squares in self._views(X):
             ranked = squares + _TIE_BREAK * np.arange(len(centres))
             way = row - np.equal(ranked, ranked.min()) @ centres
-            outside = 1 - 1 / np.sqrt(np.maximum(squares.min(), 1))
+            outside = 1 - FRINGE / np.sqrt(np.maximum(squares.min(), FRINGE**2))
             lengths.append(outside * np.sqrt(way * way @ weights))
         if len(holes := self._holes()):
             inputs, starts, ends = holes.T

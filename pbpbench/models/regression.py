@@ -232,7 +232,9 @@ class Regressor(RegressorMixin, Estimator):
             self._scaled_inputs(X), scaling.apply(means), weights, groups, scaling.apply(measured)
         )
         concerns = self._fit_scaled(specimens)
-        self._novelty = novelty and novelty.with_targets(specimens.measured)
+        self._novelty = novelty and novelty.of_regressor(
+            screening, specimens.measured, scaling, self._learnt_mean
+        )
         if not specimens.measured.var():
             return [
                 f"The target is {screening.y[0]:g} in every training row. The model "

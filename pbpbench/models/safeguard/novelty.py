@@ -24,9 +24,8 @@ UNFAMILIAR = 2.0
 CAUTIOUS = ErrorProfile(np.array([0.0, 0.5]), np.array([0.0, 0.3]))
 """For a model that could hold no region out."""
 _UNKNOWN = 3.0  # At this multiple of the farthest distance tested, the rows say nothing.
-_CAUTION = 1.3  # The pilot chose its kernel with those regions in view, which flatters it there.
-_FIRST_KNOT = 0.15  # Of the reach. Up to there the profile is straight, so that nothing jumps.
-_TESTED_INPUTS, _FEWEST_TESTED = 3, 5
+_FIRST_KNOT = 0.15  # Of the reach. The widening rises from nothing up to there, and does not jump.
+_TESTED_INPUTS, _FEWEST_TESTED, _PROBES = 3, 5, 400
 _FARTHEST = 1e100  # Its square is still a float.
 _MOST_ROWS, _CELLS_AT_ONCE = 20_000, 1 << 18
 _FIRST_ROWS = 64  # Of a stream. Once it has so many, a summary replaces the provisional one.
@@ -70,19 +69,33 @@ class Novelty:
             return novelty
         novelty = replace(novelty, relevances=pilot.relevances)
         tests = novelty._held_out_regions(novelty._scaled(screening.X[pilot.sample]), pilot)
-        distances, errors = np.hstack([np.empty((2, 0)), *tests])
-        if np.count_nonzero(is_outside := distances > 0) < _FEWEST_TESTED:
+        if (found := _profile_outside(*np.hstack([np.empty((2, 0)), *tests]))) is None:
             return novelty
-        found = ErrorProfile.fit(distances[is_outside], errors[is_outside])
         is_kept = found.distances >= _FIRST_KNOT * found.reach
-        knots = np.r_[0, found.distances[is_kept]], np.r_[0, _CAUTION * found.errors[is_kept]]
+        knots = np.r_[0, found.distances[is_kept]], np.r_[0, found.errors[is_kept]]
         return replace(novelty, profile=ErrorProfile(*knots))
 
-    def with_targets(self, y: Array) -> Self:
-        """The extent is rounded, so that it is no row's value."""
+    def of_regressor(self, screening: Screening, y: Array, scaling: Scaling, mean: Predict) -> Self:
+        """With the spread of its standardised targets, and with how far it strays from the pilot.
+
+        The pilot's errors are not the model's, and a net can swing wildly where a process does not.
+        Probes show that: rows with one input moved toward another row's, often into a gap.
+        """
         farthest = np.sort(abs(y - y.mean()))[-FEWEST_BEHIND_A_POINT:][0]
-        extent = float(f"{farthest:.2g}")
-        return replace(self, centre=float(y.mean()), variance=float(y.var()), extent=extent)
+        extent = float(f"{farthest:.2g}")  # Rounded, so that it is no row's value.
+        self = replace(self, centre=float(y.mean()), variance=float(y.var()), extent=extent)
+        if (pilot := screening.pilot) is None or not self.variance:
+            return self
+        rows, probes = _probes(screening.X, self.relevances)
+        usual, strayed = (
+            mean(X) - scaling.apply(pilot.predict(warped(X, self.warp))) for X in (rows, probes)
+        )
+        if (found := _profile_outside(self._distances(probes), strayed)) is None:
+            return self
+        knots, errors = self.profile.distances, self.profile.errors
+        excess = np.interp(knots, found.distances, found.errors) ** 2 - np.mean(usual**2)
+        errors = np.sqrt(errors**2 + (knots > 0) * np.maximum(excess, 0) / self.variance)
+        return replace(self, profile=ErrorProfile(knots, errors))
 
     @classmethod
     def of_stream(cls, screening: Screening) -> Self:
@@ -133,22 +146,20 @@ class Novelty:
     def epistemic_variance(self, X: Array, own: LocationScale) -> Array:
         """That of a model's `own` distribution of the standardised target, given the distances.
 
-        As far out as the profile was tested, that decides what is added. Beyond, the variance moves
-        toward the target's own by equal factors, and not by equal steps, which suits a table with
-        little noise. A mean that has run away from the targets may be off by that much as well.
+        Where the profile was tested, it decides what is added. On the way there, and beyond it
+        toward the target's own variance, the growth is by factors and not by steps, which suits a
+        table with little noise. A mean that has run away from the targets may be off by as much.
         """
         distances, epistemic, noise = self._distances(X), own.epistemic**2, own.aleatoric**2
-        reaches = distances / self.profile.reach
         away = np.minimum((own.location - self.centre) ** 2, _FARTHEST)
         at_stake = self.variance + np.maximum(away - self.extent**2, 0)
-        added = at_stake * self._tested(distances)
-        # Ordinary rows lie just outside too, and there a model may be far better than the pilot.
-        nearness = 1 - np.minimum(distances / self.profile.distances[1], 1)
-        tested = epistemic + added * (1 + added / (epistemic + noise)) ** -nearness
-        whole = self.variance * (1 + np.log(np.maximum(reaches / _UNKNOWN, 1)) / 2)
-        whole += epistemic + away
-        growth = np.maximum((whole + noise) / (tested + noise), 1) ** self._untested(distances)
-        return tested + (tested + noise) * (growth - 1)
+        familiar, first = epistemic + noise, self.profile.distances[1]
+        tested = familiar + at_stake * self._tested(np.maximum(distances, first))
+        tested = familiar * (tested / familiar) ** np.sqrt(np.minimum(distances / first, 1))
+        beyond = np.log(np.maximum(distances / self.profile.reach / _UNKNOWN, 1)) / 2
+        whole = np.maximum(familiar + away + self.variance * (1 + beyond), tested)
+        total = tested * (whole / tested) ** self._untested(distances)
+        return epistemic + (total - familiar)
 
     def largest_gaps(self, X: Array) -> Array:
         """For each row, how many deviations its farthest input is from all earlier values."""
@@ -232,3 +243,18 @@ class Novelty:
 
     def _unfamiliar(self, X: Array) -> Array:
         return X[self._distances(X) > 0]
+
+
+def _profile_outside(distances: Array, errors: Array) -> ErrorProfile | None:
+    """That of the rows outside the region, if there are enough."""
+    if np.count_nonzero(is_outside := distances > 0) < _FEWEST_TESTED:
+        return None
+    return ErrorProfile.fit(distances[is_outside], errors[is_outside])
+
+
+def _probes(X: Array, relevances: Array) -> tuple[Array, Array]:
+    """Some rows, and each with one input moved. The more an input matters, the likelier it is."""
+    random = np.random.default_rng(0)
+    rows, others = X[random.integers(len(X), size=(2, _PROBES))]
+    moved = random.choice(X.shape[1], (_PROBES, 1), p=relevances**2) == np.arange(X.shape[1])
+    return rows, rows + moved * random.random((_PROBES, 1)) * (others - rows)

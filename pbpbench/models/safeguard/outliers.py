@@ -17,7 +17,6 @@ _LIGHTEST_TAIL = 0.2  # The index that a normal sample shows. Tied values would 
 _NO_WEIGHT, _FULL_WEIGHT = 0.01, 0.03  # As p-values.
 _SUSPECT = 8  # Times the median error.
 _NEIGHBOURS = 3
-_HARMLESS = 0.1  # In the target's deviations. On a table with no noise, smaller errors are alike.
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -35,20 +34,18 @@ def input_outliers(X: Array) -> Array:
         stands_out = sizes.max(axis=1) > 2 * np.partition(sizes, -1 - most)[:, -1 - most]
         for column in sizes[stands_out]:
             found |= _weights(column, tests=X.shape[1]) == 0
-    return found & (found.sum() <= 2 * most)  # In a table with many such rows, none stands out.
+    return found
 
 
 def target_weights(pilot: Pilot) -> tuple[Array, Array]:
     """Each row's weight, from 0 for an outlier to 1, and the error that it was judged by."""
     most, ordered, errors = most_outliers(len(pilot.y)), np.sort(pilot.y), pilot.errors()
-    spread = np.clip(ordered, ordered[most], ordered[-1 - most]).std()
-    sizes = abs(errors - np.median(errors))
-    if not spread or sizes.max() < _SUSPECT * np.median(sizes):
+    sizes, is_flat = abs(errors - np.median(errors)), ordered[most] == ordered[-1 - most]
+    if is_flat or sizes.max() < _SUSPECT * np.median(sizes):
         return np.ones(len(errors)), errors
     # The suspects bend the pilot toward themselves, so one that has not seen them is the judge.
     pilot = Pilot(pilot.X, pilot.y, left_out=np.argsort(-sizes)[:most].tolist())
-    errors = pilot.errors()
-    sizes = np.hypot(errors, _HARMLESS * spread)
+    sizes = abs(errors := pilot.errors())
     if len(suspects := np.flatnonzero((weights := _weights(sizes)) < 1)):
         # A large error is no disagreement where the pilot is unsure, or a row nearby has it too.
         scaled, usual = (

@@ -48,15 +48,18 @@ class Pilot:
         inverses = 1 / self._lengths
         return inverses / np.linalg.norm(inverses)
 
+    def predict(self, X: Array) -> Array:
+        return self._means(X, self._points, self._coefficients)
+
     def errors(self) -> Array:
         """Each row's target, less what the other rows of the sample predict for it."""
-        errors = self._errors(np.arange(len(self.y)), self._points, self._coefficients)
+        errors = self.y - self.predict(self.X)
         errors[self.sample] = self.scale * self._coefficients / self._precision.diagonal()
         return errors
 
     def deviations(self, rows: Array) -> Array:
         """The predictive deviations that go with those errors."""
-        covariances = self._covariances(rows, self._points)
+        covariances = self._covariances(self.X[rows], self._points)
         explained = np.sum(covariances @ self._precision * covariances, axis=1)
         variances = np.zeros(len(self.y))
         variances[rows] = np.maximum(self._signal - explained, 0) + self._noise
@@ -69,7 +72,7 @@ class Pilot:
         for part in is_first, ~is_first:
             points = self._points[is_known := ~part[self.sample]]
             coefficients = self._precision_of(points) @ self._targets(self.sample[is_known])
-            errors[part] = self._errors(np.flatnonzero(part), points, coefficients)
+            errors[part] = self.y[part] - self._means(self.X[part], points, coefficients)
         return errors
 
     def shifts_without(self, region: Array) -> Array:
@@ -84,19 +87,19 @@ class Pilot:
     def _targets(self, rows: Array) -> Array:
         return self._target_scaling.apply(self.y[rows])
 
-    def _covariances(self, rows: Array, points: Array) -> Array:
-        inputs = self._input_scaling.apply(self.X[rows]) / self._lengths
+    def _covariances(self, X: Array, points: Array) -> Array:
+        inputs = self._input_scaling.apply(X) / self._lengths
         return self._signal * matern.correlation(inputs, points)
 
     def _precision_of(self, points: Array) -> Array:
         covariances = self._signal * matern.correlation(points, points)
         return np.linalg.inv(covariances + self._noise * np.eye(len(points)))
 
-    def _errors(self, rows: Array, points: Array, coefficients: Array) -> Array:
-        errors = self._targets(rows)
-        for block in blocks(len(rows), _ROWS_AT_ONCE):
-            errors[block] -= self._covariances(rows[block], points) @ coefficients
-        return self.scale * errors
+    def _means(self, X: Array, points: Array, coefficients: Array) -> Array:
+        means = np.empty(len(X))
+        for rows in blocks(len(X), _ROWS_AT_ONCE):
+            means[rows] = self._covariances(X[rows], points) @ coefficients
+        return self._target_scaling.restore(means)
 
 
 def _most_probable(X: Array, y: Array) -> tuple[Array, float]:

@@ -9,12 +9,13 @@ from pbpbench.models import Array
 from pbpbench.models.safeguard.clusters import cluster, nearest
 from pbpbench.models.scaling import Scaling
 
+FRINGE = 1.5
+"""In radii. Ordinary rows lie so far out too, and the calibration has tested those."""
 _MOST_CENTRES, _MOST_CENTRES_LATER = 128, 1024
 _EDGE_PERCENTILE, _ROWS_WITH_AN_EDGE = 97, 100
 _SAMPLED_ROWS = 1024
 _LEAST_RADIUS = 0.4  # In standard deviations. Few functions change much over less.
 _APART = 1.5, 3.0  # In radii. The second search is for rows that the first mixed with strays.
-_NEARER = 0.75  # An island must bring some row this much nearer to a centre.
 _THINNEST = 1e-3  # Added to the variance in each direction before it is whitened.
 _GROUPS_TO_WHITEN, _MOST_WHITENED = 5, 256  # For each input; and inputs.
 _NARROWEST_CELL, _GROUPS_IN_A_DEVIATION = 0.05, 24
@@ -51,8 +52,6 @@ class Region:
         empty = cls(X[:0], np.empty((0, 0)), whitening, width, np.empty(0), least)
         sample = np.random.default_rng(0).permutation(len(X))[:_SAMPLED_ROWS]
         centres, distances = empty._clusters(X[sample], groups[sample])
-        # The rows that the whitening was fitted to lie closer together in it than new ones will.
-        distances[1:] *= count / max(1, count - inputs)
         radii = np.maximum(np.percentile(distances, _EDGE_PERCENTILE, axis=1), _LEAST_RADIUS)
         for apart in _APART:
             centres = np.vstack([centres, _islands(X, groups, centres, apart * radii[0], least)])
@@ -81,7 +80,7 @@ class Region:
         views = zip(self._views(X), self._views(self.centres), self.radii, strict=True)
         for rows, centres, radii in views:
             own, in_radii = nearest(rows, centres, radii)
-            outside = 1 - 1 / np.maximum(in_radii, 1)
+            outside = 1 - FRINGE / np.maximum(in_radii, FRINGE)
             lengths.append(outside * np.linalg.norm((rows - centres[own]) * relevances, axis=1))
         return np.max(lengths, axis=0)
 
@@ -160,13 +159,10 @@ class Region:
 
 def _islands(X: Array, groups: Array, centres: Array, apart: float, least: int) -> Array:
     """Further centres, for small clusters that lie apart, like the rows of a rare category."""
-    is_apart = (away := nearest(X, centres)[1]) > apart
-    X, groups, away = X[is_apart], groups[is_apart], away[is_apart]
-    if not (count := min(len(np.unique(groups)) // least, _MOST_CENTRES)):
-        return centres[:0]
-    islands, own = cluster(X, groups, count, least)
-    # The mean of scattered rows is near none of them.
-    return islands[np.unique(own[np.linalg.norm(X - islands[own], axis=1) < _NEARER * away])]
+    is_apart = nearest(X, centres)[1] > apart
+    X, groups = X[is_apart], groups[is_apart]
+    count = min(len(np.unique(groups)) // least, _MOST_CENTRES)
+    return cluster(X, groups, count, least)[0] if count else centres[:0]
 
 
 def lone_rows(X: Array) -> Array:

@@ -16,16 +16,15 @@ from pbpbench.models.safeguard.groups import (
     recurrence,
     renumbered,
 )
-from pbpbench.models.safeguard.outliers import input_outliers, most_outliers, target_weights
+from pbpbench.models.safeguard.outliers import input_outliers, target_weights
 from pbpbench.models.safeguard.pilot import Pilot
 from pbpbench.models.safeguard.target import Target, may_be_log
 from pbpbench.models.safeguard.warp import Warp, warped
 
 FEWEST_TO_JUDGE = 10
 """On fewer rows, none is an outlier, and no scale or bound is inferred."""
-_CLEAR_GAIN, _CLEAR_GAIN_A_ROW = 2.0, 0.02  # In log evidence, for a scale other than the usual one.
+_CLEAR_GAIN, _CLEAR_GAIN_A_ROW = 2.0, 0.02  # In log evidence, for the log scale.
 _GAIN_FOR_AN_ERROR = 6.0  # A row, for each unit in the log of the absolute error.
-_MEAN_TOLERANCE = 0.05  # The share of the mean that the log may lose, beyond three standard errors.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +73,6 @@ class _Scales(NamedTuple):
         """That of the held-out predictions, in the targets' own units."""
         inverse, y = self.target.link.inverse, self.pilot.y
         return float(np.mean(abs(inverse(y) - inverse(y - self.pilot.errors()))))
-
-    def clearly_beats(self, other: "_Scales", loss_a_row: float = 0.0) -> bool:
-        margin = _CLEAR_GAIN + (_CLEAR_GAIN_A_ROW + loss_a_row) * len(self.pilot.sample)
-        return self.log_evidence > other.log_evidence + margin
 
 
 def screen_targets(X: Array, y: Array, labels: Array | None, target_scale: str) -> Screening:
@@ -136,29 +131,16 @@ def _canonical_order(X: Array, y: Array) -> Array:
 
 
 def _best_scales(X: Array, y: Array, target_scale: str) -> _Scales:
-    """A linear target and warped inputs, unless the evidence is clearly against either."""
+    """Warped inputs, and a linear target unless the evidence is clearly for its log."""
     warp = Warp.fit(X)
-    best = _Scales.tried(X, y, target_scale == "log", warp)
-    if target_scale == "auto" and may_be_log(y):
-        by_log = _Scales.tried(X, y, True, warp)
-        # The log gains by fitting small targets closely, which must outweigh any loss on large.
-        loss = _GAIN_FOR_AN_ERROR * math.log(max(by_log.absolute_error / best.absolute_error, 1))
-        if by_log.clearly_beats(best, loss) and not _loses_a_tail(by_log.pilot.errors()):
-            best = by_log
-    if warp is None:
-        return best
-    plain = _Scales.tried(X, y, best.target.is_log, None)
-    return plain if plain.clearly_beats(best) else best
-
-
-def _loses_a_tail(log_errors: Array) -> bool:
-    """Whether Duan's smearing factor is clearly more than log-normal noise would give."""
-    log_errors = np.sort(log_errors)[: -most_outliers(len(log_errors))]  # A slip is no tail.
-    variance = min(float(log_errors.var()), 100.0)
-    smearing = np.mean(np.exp(np.minimum(log_errors - log_errors.mean() - variance / 2, 100)))
-    return bool(
-        smearing > 1 + _MEAN_TOLERANCE + 3 * math.sqrt(math.expm1(variance) / len(log_errors))
-    )
+    usual = _Scales.tried(X, y, target_scale == "log", warp)
+    if target_scale != "auto" or not may_be_log(y):
+        return usual
+    by_log = _Scales.tried(X, y, True, warp)
+    # The log gains by fitting small targets closely, which must outweigh any loss on large.
+    loss = _GAIN_FOR_AN_ERROR * math.log(max(by_log.absolute_error / usual.absolute_error, 1))
+    margin = _CLEAR_GAIN + (_CLEAR_GAIN_A_ROW + loss) * len(by_log.pilot.sample)
+    return by_log if by_log.log_evidence > usual.log_evidence + margin else usual
 
 
 def _grouped(found: Screening, labels: Array | None) -> Screening:

@@ -103,7 +103,8 @@ def test_without_the_safeguard_nothing_is_inferred_and_what_is_given_holds(make,
     assert_allclose(
         np.median(np.log(model.predict_distribution(X).median()) - by_hand.predict(X)), 0, atol=1e-6
     )
-    assert model.predict_distribution(X).ppf(1).max() == model.sample_y([[0, 0]]).max() == 2e9
+    assert model.predict_distribution(X).ppf(1).max() == 2e9
+    assert model.sample_y([[0, 0]], 20, random_state=0).max() == 2e9
 
 
 @pytest.mark.parametrize(
