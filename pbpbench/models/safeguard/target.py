@@ -66,7 +66,7 @@ class Target:
 
         A robust model leans toward the mode, and a log or a bound makes the mean rest on a shape.
         Where only some rows were held out, `all_y` steadies their total, as a control variate.
-        With no bound, the shift is shrunk as far as chance explains it, as by James and Stein.
+        The shift is shrunk toward 0 as far as sampling error explains it, as by James and Stein.
         """
         unit, weights = np.abs(all_y).max() or 1.0, weights / weights.sum()
 
@@ -78,8 +78,6 @@ class Target:
         luck = slope * (y.mean() - all_y.mean()) / unit
         bias, rest = weights @ first - luck, first - weights @ first - slope * centred
         chance = weights**2 @ (rest**2 + (slope * centred) ** 2 * len(y) / len(all_y))
-        if math.isfinite(self.low) or math.isfinite(self.high):
-            chance = 0.0  # A bound holds every mean off itself, so that bias is no chance.
         if bias**2 <= chance:
             return self
         left, shift, step = chance / bias, 0.0, 0.1 * math.copysign(learnt.std().mean(), bias)

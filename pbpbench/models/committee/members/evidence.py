@@ -103,11 +103,13 @@ class Evidence:
         sample = rows[np.argsort(np.isin(rows, judged), kind="stable")][:_SAMPLED_ROWS]
         first = cls(table, [sample])
         theta = first.mode(evaluations)
-        if len(sample) == len(rows):
+        if len(rows) <= _BLOCK_ROWS:
             # A bump can mimic a design's parabola, so a second search starts from the parabola.
             start = first.prior[0]
             start[[_QUADRATIC, _SMOOTH]] = 0, -2
-            return [sample], min(theta, first.mode(evaluations, start), key=first.value)
+            theta = min(theta, first.mode(evaluations, start), key=first.value)
+        if len(sample) == len(rows):
+            return [sample], theta
         near = _neighbourhoods(table.X * Kernel.at(theta).relevances, rows)
         blocks = [sample, *(near[at] for at in random.permutation(len(near))[:_MOST_BLOCKS])]
         evidence = cls(table, blocks)
