@@ -24,7 +24,7 @@ UNFAMILIAR = 2.0
 CAUTIOUS = ErrorProfile(np.array([0.0, 0.5]), np.array([0.0, 0.3]))
 """For a model that could hold no region out."""
 _UNKNOWN = 3.0  # At this multiple of the farthest distance tested, the rows say nothing.
-_FIRST_KNOT = 0.15  # Of the reach. The widening rises from nothing up to there, and does not jump.
+_ORDINARY = 0.99  # The share of the training rows that lie before the profile's first knot.
 _TESTED_INPUTS, _FEWEST_TESTED, _PROBES = 3, 5, 400
 _FARTHEST = 1e100  # Its square is still a float.
 _MOST_ROWS, _CELLS_AT_ONCE = 20_000, 1 << 18
@@ -71,7 +71,9 @@ class Novelty:
         tests = novelty._held_out_regions(novelty._scaled(screening.X[pilot.sample]), pilot)
         if (found := _profile_outside(*np.hstack([np.empty((2, 0)), *tests]))) is None:
             return novelty
-        is_kept = found.distances >= _FIRST_KNOT * found.reach
+        # Some ordinary rows lie outside too, so the widening takes their distance to set in.
+        ordinary = np.quantile(novelty._distances(screening.X[pilot.sample]), _ORDINARY)
+        is_kept = found.distances >= min(ordinary, found.reach)
         knots = np.r_[0, found.distances[is_kept]], np.r_[0, found.errors[is_kept]]
         return replace(novelty, profile=ErrorProfile(*knots))
 

@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import replace
 from itertools import product
 
@@ -14,11 +15,12 @@ from pbpbench import CommitteeRegressor, PBPRegressor, load
 from pbpbench.models.committee import ensemble
 from pbpbench.models.committee.ensemble import Averages, OutOfFold
 from pbpbench.models.committee.folds import overlapping_folds
-from pbpbench.models.committee.members.member import ByFold
+from pbpbench.models.committee.members.member import ByFold, TrainingData
 from pbpbench.models.committee.members.pbp import PBPMember
 from pbpbench.models.committee.recipe import MEMBERS, Recipe, choose_recipe
 from pbpbench.models.committee.stacking import PRIORS, Stacking
 from pbpbench.models.safeguard.calibration import Calibration
+from pbpbench.models.safeguard.groups import Groups, Specimens
 from tests.models.problems import coverage, line, rmse, ungrouped
 
 
@@ -275,3 +277,10 @@ def test_a_noise_that_runs_to_zero_on_equal_targets_does_not_throw_the_variance(
     found = Calibration.fit(held_out, PRIORS)
     for each in found, replace(found, slopes={"log_noise": -0.3}):
         assert each.distribution(held_out.moments).std().max() < 2 * y.max()
+
+
+def test_folds_in_threads_leave_the_filters_of_warnings_alone():
+    y, folds = np.arange(30.0), [np.arange(5)] * 2
+    specimens = Specimens(y[:, None], y, None, Groups.singletons(30), y)
+    data = TrainingData(specimens, folds, least_averaged=3, seed=0, n_jobs=2)
+    assert all(data.each_fold(lambda *_, ours=warnings.filters: warnings.filters is ours))

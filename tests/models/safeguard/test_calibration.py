@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 from pbpbench import PBPRegressor
 from pbpbench.models.distributions import StudentT
@@ -20,6 +21,25 @@ def test_the_calibration_finds_the_terms_that_made_the_errors():
         [found.noise, found.factors["epistemic"], found.slopes["mean"]], [0.04, 2, 0.6], rtol=0.12
     )
     assert_allclose([found.degrees_of_freedom, found.skew], [6, 0.4], rtol=0.12)
+
+
+def test_a_dozen_held_out_errors_give_intervals_that_cover_new_ones():
+    random, zeros, covered = np.random.default_rng(0), np.zeros(12), []
+    moments = Moments(zeros, {}, {})
+    for _ in range(60):
+        found = Calibration.fit(HeldOut(moments, random.normal(size=12), zeros + 1), {})
+        low, high = found.distribution(moments).interval(0.95)
+        covered.append(stats.norm.cdf(high[0]) - stats.norm.cdf(low[0]))
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.015)
+
+
+def test_a_new_combination_of_covariates_keeps_the_noise_within_the_targets_range():
+    random, zeros = np.random.default_rng(0), np.zeros(2000)
+    a, gap = random.normal(size=2000), random.normal(0, 0.1, 2000)
+    y = random.normal(size=2000) * np.exp(5 * gap)
+    held_out = HeldOut(Moments(zeros, {}, {"a": a, "b": gap - a}), y, zeros + 1)
+    found = Calibration.fit(held_out, {"a": (0, 9), "b": (0, 9)})
+    assert found.distribution(Moments(zeros, {}, {"a": a, "b": a})).std().max() <= np.ptp(y) + 1
 
 
 def test_a_profile_rises_with_the_errors_and_goes_on_as_a_random_walk():

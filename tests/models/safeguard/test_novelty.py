@@ -6,7 +6,9 @@ from scipy.spatial.distance import cdist
 from pbpbench import BayesianLMRegressor, PBPClassifier, PBPRegressor, load
 from pbpbench.models.distributions import Normal
 from pbpbench.models.safeguard.clusters import cluster, nearest
-from pbpbench.models.safeguard.novelty import UNFAMILIAR
+from pbpbench.models.safeguard.novelty import UNFAMILIAR, Novelty
+from pbpbench.models.safeguard.screening import screen_targets
+from pbpbench.models.scaling import Scaling
 from tests.models.problems import coverage, smooth
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -147,6 +149,36 @@ def test_a_table_without_noise_keeps_narrow_intervals_just_beyond_its_rows():
     X = np.random.default_rng(0).normal(size=(1400, 6))
     y = np.tanh(X[:, :3].sum(axis=1)) - np.tanh(X[:, 3:] @ [1, -2, 1])
     model = BayesianLMRegressor((3,), random_state=0).fit(X[:400], y[:400])
-    distances = model._novelty._distances(X)
-    near = X[(distances > 0) & (distances < 0.05)]
+    near = X[(model.novelty(X) > 1) & (abs(X).max(axis=1) < 2)]
     assert model.predict(near, return_std=True)[1].mean() < 0.002
+
+
+def test_a_gap_is_as_wide_as_the_model_strays_there_from_the_pilot():
+    random = np.random.default_rng(0)
+    X = (random.uniform(1, 3, 200) * random.choice([-1, 1], 200))[:, None]
+    found = screen_targets(X, X[:, 0] + random.normal(0, 0.05, 200), None, "linear")
+    scaling, own = Scaling.fit(found.y), Normal(np.zeros(1), np.zeros(1), np.full(1, 0.025))
+
+    def width(swing):
+        def mean(X):
+            return scaling.apply(X[:, 0]) + swing * (abs(X[:, 0]) < 1)
+
+        novelty = Novelty.of(found).of_regressor(found, scaling.apply(found.y), scaling, mean)
+        return novelty.epistemic_variance(np.zeros((1, 1)), own)[0] ** 0.5
+
+    assert width(swing=0) < 0.1
+    assert width(swing=0.6) == pytest.approx(0.6, rel=0.2)
+
+
+def test_far_beyond_all_that_was_tested_the_intervals_go_on_growing():
+    X, y = smooth(100)
+    novelty = PBPRegressor(max_epochs=1, random_state=0).fit(X, y)._novelty
+    flat = Normal(np.zeros(2), np.zeros(2), np.full(2, 0.1))
+    far, farther = novelty.epistemic_variance(np.outer([30, 3000], np.ones(4)), flat)
+    assert 1 < far < farther / 1.5
+
+
+def test_a_value_between_the_close_levels_of_a_design_is_familiar():
+    X = np.arange(8.0).repeat(30)[:, None]
+    y = X[:, 0] + np.random.default_rng(0).normal(size=len(X))
+    assert PBPRegressor(max_epochs=1).fit(X, y).novelty(X + 0.5).max() < UNFAMILIAR

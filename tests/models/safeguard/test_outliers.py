@@ -84,6 +84,13 @@ def test_two_rows_that_are_alike_support_each_other():
     assert left_out(np.c_[X, is_flagged], y + 100 * is_flagged) == []
 
 
+def test_a_narrow_peak_that_two_neighbours_show_is_kept():
+    X = np.linspace(0, 1, 150)[:, None]
+    y = np.random.default_rng(0).normal(0, 0.1, 150)
+    assert left_out(X, y + 30 * np.isin(range(150), [40, 110])) == [40, 110]
+    assert left_out(X, y + 30 * np.isin(range(150), [40, 41])) == []
+
+
 def test_a_harmless_error_in_a_table_without_noise_is_no_outlier():
     X, _ = smooth(100)
     assert left_out(X, X[:, 0] + 0.1 * (np.arange(100) == 7)) == []

@@ -7,6 +7,7 @@ from pbpbench import BayesianLMRegressor, PBPRegressor, load
 from pbpbench.evaluation.predictions import predict_rows
 from pbpbench.models.bounded import Bounded, Link, LogLink
 from pbpbench.models.distributions import Normal, StudentT
+from pbpbench.models.safeguard.target import Target
 from tests.models.problems import coverage, smooth
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -75,6 +76,32 @@ def test_the_noise_of_a_steep_curve_decides_its_scale(scale, seed):
     curve = np.exp(7 * X[:, 0]) * (1 + X[:, 1] * X[:, 2] / 5)
     y = abs(curve + 1.5 * noise) if scale == "linear" else curve * np.exp(noise / 20)
     assert PBPRegressor(max_epochs=1).fit(X, y).target_scale_ == scale
+
+
+def on_the_log_scale(centres):
+    """For 1,000 targets from 1 to a million, and noise of 10% with heavy tails."""
+    target = Target.of(np.geomspace(1, 1e6, 1000), is_log=True)
+    return target.distribution(StudentT(np.array(centres), 0.0, np.full(len(centres), 0.1), 3))
+
+
+def test_heavy_tails_on_the_log_scale_do_not_inflate_a_small_mean():
+    assert on_the_log_scale([0.0]).mean() == pytest.approx(1, rel=0.02)
+
+
+def test_the_log_scale_extrapolates_exponentially_at_first_and_stays_finite():
+    near, far, below = on_the_log_scale([np.log(1e7), 1e4, -1e4]).mean()
+    assert near == pytest.approx(1e7, rel=0.02)
+    assert near < far < 1e13
+    assert 1e-4 < below < 1
+
+
+def test_means_add_up_to_all_targets_where_few_rows_were_held_out():
+    """The model knows nothing, and the held-out rows happen to be large ones."""
+    y = np.random.default_rng(0).exponential(size=2000)
+    held_out, even = np.sort(y)[1000::5], np.ones(200)
+    right, low = (Normal(mean * even, 0 * even, even) for mean in (y.mean(), y.mean() - 0.5))
+    shifts = [Target().adding_up(each, held_out, even, y).shift for each in (right, low)]
+    assert_allclose(shifts, [0, 0.5], atol=0.02)
 
 
 def test_counts_are_never_negative(regressor, case):
