@@ -43,6 +43,7 @@ announce-leaderboard:
 
 check: $(VENV)/.with-offline
 	$(PBPBENCH) check
+	$(PBPBENCH) check leaderboard --datasets concrete --methods committee,lm,pbp-safeguard
 
 # After an edit that moves no result, this gives the papers' reference results their verdicts back.
 PAPER_SETS := boston energy concrete wine yacht power naval protein malaria kin8nm puma8nh puma32h \

@@ -57,6 +57,13 @@ def test_the_rows_of_a_rare_category_are_familiar():
     assert known.max() < 1 < UNFAMILIAR < both
 
 
+def test_three_flagged_rows_among_strays_get_a_ball_of_their_own():
+    random = np.random.default_rng(2)
+    X = np.c_[random.normal(size=(730, 3)), np.arange(730) < 3]
+    novelty = Novelty.of(screen_targets(X, X[:, 0] + random.normal(size=730), None, "linear"))
+    assert novelty(X[:3]).max() < 3
+
+
 def test_a_new_combination_of_known_values_is_covered(regressor, case):
     training, (X, y) = case("new-combination")
     model = regressor().fit(*training)
@@ -149,8 +156,9 @@ def test_a_table_without_noise_keeps_narrow_intervals_just_beyond_its_rows():
     X = np.random.default_rng(0).normal(size=(1400, 6))
     y = np.tanh(X[:, :3].sum(axis=1)) - np.tanh(X[:, 3:] @ [1, -2, 1])
     model = BayesianLMRegressor((3,), random_state=0).fit(X[:400], y[:400])
-    near = X[(model.novelty(X) > 1) & (abs(X).max(axis=1) < 2)]
-    assert model.predict(near, return_std=True)[1].mean() < 0.002
+    distances, std = model._novelty._distances(X), model.predict(X, return_std=True)[1]
+    assert std[(model.novelty(X) > 1) & (abs(X).max(axis=1) < 2)].max() < 1e-4
+    assert std[(distances > 0) & (distances < 0.03)].mean() < 0.002
 
 
 def test_a_gap_is_as_wide_as_the_model_strays_there_from_the_pilot():

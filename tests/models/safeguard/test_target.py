@@ -7,8 +7,9 @@ from pbpbench import BayesianLMRegressor, PBPRegressor, load
 from pbpbench.evaluation.predictions import predict_rows
 from pbpbench.models.bounded import Bounded, Link, LogLink
 from pbpbench.models.distributions import Normal, StudentT
+from pbpbench.models.safeguard.screening import screen_targets
 from pbpbench.models.safeguard.target import Target
-from tests.models.problems import coverage, smooth
+from tests.models.problems import coverage, rmse, smooth
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 CENTRES, ZEROS = np.array([-1.0, 0.3, 0.9, 2.0]), np.zeros(4)
@@ -76,6 +77,30 @@ def test_the_noise_of_a_steep_curve_decides_its_scale(scale, seed):
     curve = np.exp(7 * X[:, 0]) * (1 + X[:, 1] * X[:, 2] / 5)
     y = abs(curve + 1.5 * noise) if scale == "linear" else curve * np.exp(noise / 20)
     assert PBPRegressor(max_epochs=1).fit(X, y).target_scale_ == scale
+
+
+def test_the_log_is_refused_where_it_loses_much_on_the_large_targets():
+    """Sixteen hulls, each at twelve speeds."""
+    random = np.random.default_rng(0)
+    hulls, speed = random.normal(size=(16, 4)).repeat(12, 0), np.tile(np.linspace(0, 1, 12), 16)
+    drag = (0.15 + 3 * speed + 40 * speed**5) * random.lognormal(0, 0.15, 16).repeat(12)
+    found = screen_targets(np.c_[hulls, speed], drag + random.normal(0, 0.05, 192), None, "auto")
+    assert not found.target.is_log
+
+
+def test_a_slight_gain_on_many_rows_leaves_the_scale_linear():
+    random = np.random.default_rng(4)
+    X = random.normal(size=(200, 2))
+    mean = np.exp(X[:, 0] / 4)
+    y = mean + random.normal(0, 0.1, 200) * np.sqrt(mean)
+    assert not screen_targets(X, y, None, "auto").target.is_log
+
+
+def test_inputs_that_span_decades_are_learnt_by_their_order_of_magnitude():
+    random = np.random.default_rng(0)
+    X = random.lognormal(0, 2, (400, 2))
+    y = np.log(X) @ [1, 0.5] + random.normal(0, 0.2, 400)
+    assert rmse(PBPRegressor(random_state=0).fit(X[:200], y[:200]), X[200:], y[200:]) < 0.6
 
 
 def on_the_log_scale(centres):
