@@ -255,7 +255,9 @@ class Regressor(RegressorMixin, Estimator):
         y, all_y = (
             self._target.restore(scaling.restore(each)) for each in (held_out.y, specimens.measured)
         )
-        self._target = self._target.adding_up(learnt, y, held_out.weights, all_y)
+        self._target = self._target.as_far_as_shown(learnt).adding_up(
+            learnt, y, held_out.weights, all_y
+        )
 
     def _learnt_mean(self, X: Array) -> Array:
         """Standardised, and on the scale that was learnt."""

@@ -61,6 +61,11 @@ class Target:
             high = float(values[-1]) if _is_a_pile(values[::-1], counts[::-1]) else high
         return replace(self, low=low, high=high)
 
+    def as_far_as_shown(self, learnt: Scalable) -> Self:
+        """With no more exponential extrapolation than the held-out rows' signal is over noise."""
+        ratio = learnt.mean().var() / learnt.var().mean()
+        return replace(self, reach=min(self.reach, math.log(max(ratio, 1))))
+
     def adding_up(self, learnt: Scalable, y: Array, weights: Array, all_y: Array) -> Self:
         """With the `shift` under which the means of held-out rows add up to their targets.
 

@@ -120,6 +120,15 @@ def test_the_log_scale_extrapolates_exponentially_at_first_and_stays_finite():
     assert 1e-4 < below < 1
 
 
+@pytest.mark.parametrize(("noise", "low", "high"), [(0.05, 10, 100), (1.5, 0, 8)])
+def test_exponential_growth_goes_on_only_where_the_rows_show_it_clearly(noise, low, high):
+    random = np.random.default_rng(0)
+    X = random.uniform(-1, 1, (3000, 1))
+    y = np.exp(X[:, 0] + random.uniform(-noise, noise, 3000))
+    model = BayesianLMRegressor((), target_scale="log").fit(X, y)
+    assert low < model.predict_distribution([[4.5 + noise]]).median() / y.max() < high
+
+
 def test_means_add_up_to_all_targets_where_few_rows_were_held_out():
     """The model knows nothing, and the held-out rows happen to be large ones."""
     y = np.random.default_rng(0).exponential(size=2000)
