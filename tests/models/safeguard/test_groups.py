@@ -86,6 +86,29 @@ def test_a_design_whose_runs_cannot_be_spared_is_fitted_to_its_pure_error():
     assert coverage(model, X[20:], y[20:]) > 0.85
 
 
+def response_surface(design, seed):
+    """The design's runs, and then new ones. The targets' deviation is about 5."""
+    random = np.random.default_rng(seed)
+    X = np.r_[design, random.uniform(-1, 1, (200, 3))]
+    y = 80 - X**2 @ [4, 7, 10] + 3 * X[:, 0] + random.normal(size=len(X))
+    return zip(*(np.split(each, [len(design)]) for each in (X, y)), strict=True)
+
+
+def test_a_constant_that_the_centre_runs_refute_is_not_chosen():
+    edges = [run for run in product([-1.0, 0, 1], repeat=3) if np.count_nonzero(run) == 2]
+    errors = []
+    for runs, new in (response_surface(edges + [[0] * 3] * 3, seed) for seed in range(4)):
+        errors.append(rmse(BayesianLMRegressor(random_state=0).fit(*runs), *new))
+    assert np.mean(errors) < 5.3
+
+
+def test_pbp_covers_the_surface_of_a_small_design():
+    X = np.r_[list(product([-1, 1], repeat=3)), 1.68 * np.eye(3), -1.68 * np.eye(3), [[0] * 3] * 6]
+    tables = (response_surface(X, seed) for seed in range(4))
+    covered = [coverage(PBPRegressor(random_state=0).fit(*runs), *new) for runs, new in tables]
+    assert np.mean(covered) > 0.9
+
+
 def test_a_search_that_splits_by_groups_tells_the_model_of_them():
     (X, y), model = batches(12, seed=0), PBPRegressor(max_epochs=5, random_state=0)
     groups = np.arange(len(y)) // 12

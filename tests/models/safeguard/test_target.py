@@ -146,6 +146,12 @@ def test_counts_are_never_negative(regressor, case):
     assert coverage(model, X, y) >= 0.9
 
 
+def test_a_bound_that_most_rows_lie_on_gets_most_of_the_probability():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(500, 2)), (random.random(500) < 0.1) * random.lognormal(0, 0.5, 500)
+    assert PBPRegressor(random_state=0).fit(X, y).predict_distribution(X).cdf(0).mean() > 0.5
+
+
 def test_given_bounds_hold(regressor, case):
     training, (X, y) = case("percent")
     model = regressor(bounds=(0, 100)).fit(*training)
