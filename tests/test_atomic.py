@@ -13,7 +13,7 @@ from pbpbench.atomic import atomic_file
 if sys.argv[2] == "limited":
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 with atomic_file(Path(sys.argv[1])) as file:
-    file.write(bytes(100_000))
+    file.write(bytes(1_000_000))  # More than any buffer holds.
     os.kill(os.getpid(), 9)
 """
 

@@ -16,6 +16,7 @@ from pbpbench.models.lm.posterior import LaplacePosterior
 from pbpbench.models.lm.row_form import RowForm
 from pbpbench.models.lm.training import Descent
 from pbpbench.models.lm.weight_form import WeightForm
+from pbpbench.models.safeguard import novelty
 from tests.models.lm.test_numerics import finite_differences, networks, problem, seeds
 
 pytestmark = pytest.mark.filterwarnings(
@@ -130,7 +131,8 @@ def test_values_that_overflow_are_refused():
 
 
 @pytest.mark.parametrize(("rows", "inputs"), [(20, 400), (150, 30), (330, 20)])
-def test_a_fit_takes_about_the_memory_that_its_limit_counts(rows, inputs):
+def test_a_fit_takes_about_the_memory_that_its_limit_counts(rows, inputs, monkeypatch):
+    monkeypatch.setattr(novelty, "_PROBES", rows)  # Theirs does not grow with the net or the rows.
     X, y = table(rows, inputs)
     model = BayesianLMRegressor(max_cycles=1, random_state=0).fit(X, y)  # Compiles.
     needed = needed_bytes(TanhNetwork(inputs, (10,)), rows, with_folds=True, with_stand_ins=True)

@@ -37,6 +37,7 @@ def test_the_gp_finds_the_input_that_matters_and_keeps_to_its_subset():
 
 @pytest.mark.parametrize("name", ["ngboost", "catboost", "quantile-forest"])
 def test_a_peer_learns_in_any_unit_repeats_itself_and_leaves_no_file(name, tmp_path, monkeypatch):
+    pytest.importorskip(name.replace("-", "_"))
     monkeypatch.chdir(tmp_path)
 
     def in_unit(unit):
@@ -52,6 +53,8 @@ def test_a_peer_learns_in_any_unit_repeats_itself_and_leaves_no_file(name, tmp_p
 
 
 def test_catboost_is_not_weakened_by_a_standardised_target():
+    pytest.importorskip("catboost")
+
     def error(repeat, **options):
         X, y, X_test, y_test = standard_split(load_dataset("yacht"), repeat)
         model = CatBoost(members=2, depths=(4,), learning_rates=(0.1,), **options).fit(X, y)
