@@ -3,6 +3,7 @@
 import pickle
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -101,11 +102,16 @@ def apply_schema(
     blank = {at for at, name in enumerate(names) if not name}
 
     def surveyed(table: RawTable) -> tuple[RawTable, dict[int, Readings]]:
-        table, readings = table.renamed(names), {}
+        def read(at: int) -> Readings:
+            return read_values(table.columns[at], fields[at].kind, fields[at].na)
+
+        table = table.renamed(names)
         blank.difference_update([at for at in blank if not table.columns[at].is_empty])
-        for at, own in evidence.items():
-            readings[at] = read_values(table.columns[at], own.field.kind, own.field.na)
-            own.add(table, table.columns[at], readings[at])
+        readings = {}
+        with ThreadPoolExecutor() as threads:  # Arrow parses outside the interpreter.
+            for at, own in zip(evidence, threads.map(read, evidence), strict=True):
+                evidence[at].add(table, table.columns[at], own)
+                readings[at] = own
         return table, readings
 
     unread: dict[str, tuple[int, str]] = {}
